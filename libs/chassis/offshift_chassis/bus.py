@@ -1,0 +1,211 @@
+"""How services talk: requests and replies, durable events, and live feeds."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple, TypeVar, cast
+
+import structlog
+from faststream.nats import NatsMessage
+from nats.errors import NoRespondersError
+from pydantic import ValidationError
+
+from offshift_chassis import metrics
+from offshift_chassis.connection import Connection, ObjectMissing, reaching_nats
+from offshift_chassis.tasks import when_available
+from offshift_contracts import envelope, subjects
+from offshift_contracts.ids import new_id
+from offshift_contracts.message import Reply, ReplyT, Request, Tagged
+from offshift_contracts.problems import Refusal, Refused, Unavailable
+
+log = structlog.get_logger()
+RequestT = TypeVar("RequestT", bound=Request[Any])
+
+# Under NATS's default payload limit of 1 MiB. A longer body goes through the object store.
+INLINE_BYTES = 1_000_000
+BODY_HEADER = "Offshift-Body"
+
+
+class Route(NamedTuple):
+    handler: Callable[[Any, str], Awaitable[Reply]]
+    senders: Collection[str] | None
+
+
+def describe(error: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()[:5])
+
+
+class Bus:
+    def __init__(self, name: str, connection: Connection) -> None:
+        self.name, self.connection = name, connection
+        self._broker = connection.broker
+        self._routes: dict[type, Route] = {}
+
+    async def ask(
+        self, request: Request[ReplyT], *, to: str | None = None, patience: float | None = 15, timeout: float = 2
+    ) -> ReplyT:
+        """The reply, or its `Refusal`. Asks again after `timeout` seconds of silence, and then waits twice as long.
+
+        After `patience` seconds it raises `Unavailable`; with None it never gives up.
+        """
+        receiver = to or request.topic
+        encoded = envelope.encode(request, self.name)
+        longest = timeout * 4
+
+        async def attempt() -> ReplyT:
+            nonlocal timeout
+            body, headers = await self._pack(encoded)
+            try:
+                async with reaching_nats(timeout + 1):
+                    message = await self._broker.request(
+                        body, subjects.request(self.name, receiver), headers=headers, timeout=timeout
+                    )
+            except Unavailable as error:
+                if not isinstance(error.__cause__, NoRespondersError):
+                    timeout = min(timeout * 2, longest)
+                raise Unavailable(f"the {receiver} service is not answering") from None
+            return cast(ReplyT, _read_reply(await self._unpack_transient(message)))
+
+        return await when_available(attempt, patience)
+
+    async def tell(self, request: Request[Any], *, to: str) -> None:
+        """Send a hint once, without waiting. It may be lost."""
+        with suppress(Unavailable):
+            await self._send(envelope.encode(request, self.name), subjects.request(self.name, to))
+
+    def on(
+        self,
+        request_type: type[RequestT],
+        handler: Callable[[RequestT, str], Awaitable[Reply]],
+        *,
+        senders: Collection[str] | None = None,
+    ) -> None:
+        """Once `serve` is called, `handler` gets each such request and its sender, if that is among `senders`."""
+        self._routes[request_type] = Route(handler, senders)
+
+    async def serve(self, receiver: str | None = None) -> None:
+        """Answer requests, each in its own task. Replicas share them."""
+
+        async def receive(message: NatsMessage) -> None:
+            self.connection.tasks.spawn(self._answer(message))
+
+        receiver = receiver or self.name
+        subscriber = self._broker.subscriber(subjects.request("*", receiver), queue=receiver, no_reply=True)
+        subscriber(receive)
+        await subscriber.start()
+
+    async def publish_event(self, name: str, log_id: str, event_id: str, record: bytes) -> None:
+        """Return once the stream has the record."""
+        body, headers = await self._pack(record, subjects.EVENT_BUCKET)
+        async with reaching_nats(5):
+            await self._broker.publish(
+                body,
+                subjects.event(self.name, name, log_id),
+                headers={**headers, "Nats-Msg-Id": event_id},
+                stream=subjects.EVENT_STREAM,
+                timeout=2,
+            )
+
+    async def publish_feed(self, log_id: str, records: Sequence[bytes]) -> None:
+        """Show new records to those who listen now. One who misses some reads them from the log."""
+        batches: list[list[bytes]] = [[]]
+        size = 0
+        for record in records:
+            size += len(record) + 2
+            if size > INLINE_BYTES and batches[-1]:
+                batches.append([])
+                size = len(record) + 2
+            batches[-1].append(record)
+        with suppress(Unavailable):
+            for batch in batches:
+                body = b"[%b]" % b",\n".join(batch)
+                await self._send(body, subjects.feed(self.name, log_id), envelope.BATCH_CONTENT_TYPE)
+
+    @asynccontextmanager
+    async def feed(self, sender: str, log_id: str, listener: Callable[[list[bytes]], None]) -> AsyncIterator[None]:
+        """Give `listener` each batch of neighbouring records. Batches may be lost, repeated or out of order."""
+
+        async def receive(message: NatsMessage) -> None:
+            with suppress(Unavailable):
+                listener((await self._unpack_transient(message))[1:-1].split(b",\n"))
+
+        subscriber = self._broker.subscriber(subjects.feed(sender, log_id), no_reply=True, persistent=False)
+        subscriber(receive)
+        async with reaching_nats(5):
+            await subscriber.start()
+        try:
+            yield
+        finally:
+            with suppress(Unavailable):
+                async with reaching_nats(5):
+                    await subscriber.stop()
+
+    async def unpack(self, message: NatsMessage) -> bytes:
+        if reference := message.headers.get(BODY_HEADER):
+            bucket, _, name = reference.partition("/")
+            return await self.connection.get_object(bucket, name)
+        return bytes(message.body)
+
+    async def _unpack_transient(self, message: NatsMessage) -> bytes:
+        try:
+            return await self.unpack(message)
+        except ObjectMissing as error:
+            raise Unavailable(error.detail) from None
+
+    async def _pack(
+        self, body: bytes, bucket: str = subjects.TRANSIT_BUCKET, content_type: str = envelope.CONTENT_TYPE
+    ) -> tuple[bytes, dict[str, str]]:
+        headers = {"Content-Type": content_type}
+        if len(body) <= INLINE_BYTES:
+            return body, headers
+        name = new_id()
+        await self.connection.put_object(bucket, name, body)
+        return b"", {**headers, BODY_HEADER: f"{bucket}/{name}"}
+
+    async def _send(self, body: bytes, subject: str, content_type: str = envelope.CONTENT_TYPE) -> None:
+        body, headers = await self._pack(body, content_type=content_type)
+        async with reaching_nats(2):
+            await self._broker.publish(body, subject, headers=headers)
+
+    async def _answer(self, message: NatsMessage) -> None:
+        try:
+            reply = await self._dispatch(message)
+        except Refusal as refusal:
+            reply = Refused(code=refusal.code, detail=refusal.detail, status=refusal.status)
+        except Exception:
+            log.exception("request_failed", service=self.name)
+            reply = Refused(code="internal_error", detail=f"the {self.name} service failed; see its log", status=500)
+        if message.reply_to:
+            with suppress(Unavailable):
+                await self._send(envelope.encode(reply, self.name), message.reply_to)
+
+    async def _dispatch(self, message: NatsMessage) -> Reply:
+        sender = subjects.sender_of(message.raw_message.subject)
+        try:
+            tagged = Tagged.model_validate_json(await self._unpack_transient(message))
+            request = tagged.read()
+        except ValidationError as error:
+            raise Refusal("invalid_request", describe(error)) from None
+        route = self._routes.get(type(request))
+        if request is None or route is None:
+            raise Refusal("unknown_request", f"the {self.name} service does not know {tagged.type}", 501)
+        if route.senders is not None and sender not in route.senders:
+            raise Refusal("forbidden", f"the {sender} service may not send {tagged.type}", 403)
+        started = asyncio.get_running_loop().time()
+        try:
+            return await route.handler(request, sender)
+        finally:
+            seconds = asyncio.get_running_loop().time() - started
+            metrics.REQUEST_SECONDS.labels(self.name, request.message_name).observe(seconds)
+
+
+def _read_reply(body: bytes) -> Reply:
+    tagged = Tagged.model_validate_json(body)
+    reply = tagged.read()
+    if not isinstance(reply, Reply):
+        raise Unavailable(f"the reply {tagged.type} is newer than this service")
+    if isinstance(reply, Refused):
+        if reply.code == Unavailable.CODE:
+            raise Unavailable(reply.detail)
+        raise Refusal(reply.code, reply.detail, reply.status)
+    return reply

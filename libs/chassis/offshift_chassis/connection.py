@@ -1,0 +1,142 @@
+"""A service's connection to NATS, and the stream and buckets that it needs there."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import nats.errors
+import structlog
+from faststream.nats import NatsBroker
+from nats.js import JetStreamContext
+from nats.js.api import StreamConfig
+from nats.js.errors import NotFoundError
+from nats.js.object_store import ObjectStore
+
+from offshift_chassis.tasks import Tasks, when_available
+from offshift_contracts import subjects
+from offshift_contracts.problems import Refusal, Unavailable
+
+log = structlog.get_logger()
+
+# Longer than JetStream's two minutes between syncs, after which the outbox repeats what may have been lost.
+DUPLICATE_WINDOW_SECONDS = 900
+OBJECT_SECONDS = 10
+
+
+class ObjectMissing(Refusal):
+    CODE = "object_missing"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(self.CODE, f"the object store does not hold {name}", 404)
+
+
+@asynccontextmanager
+async def reaching_nats(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except (nats.errors.Error, OSError) as error:
+        raise Unavailable(f"NATS did not answer ({error or 'timed out'})") from error
+
+
+async def _undecoded(message: Any) -> Any:
+    return message
+
+
+class Connection:
+    def __init__(self, url: str, name: str, tasks: Tasks) -> None:
+        self.tasks = tasks
+        self.broker = NatsBroker(
+            url.split(","),
+            name=name,
+            decoder=_undecoded,
+            apply_types=False,
+            logger=None,
+            graceful_timeout=None,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=0.1,  # type: ignore[arg-type]
+            ping_interval=10,
+            error_cb=self._note_error,
+            reconnected_cb=self._reconnected,
+        )
+        self._declarations: list[Callable[[], Awaitable[object]]] = []
+        self._buckets: dict[str, ObjectStore] = {}
+        self._last_error = ""
+
+    @property
+    def jetstream(self) -> JetStreamContext:
+        return self.broker.connection.jetstream(timeout=2)
+
+    @property
+    def is_up(self) -> bool:
+        return self.broker.connection.is_connected
+
+    async def open(self) -> None:
+        await self.broker.start()
+        await self.declare(self._declare_storage)
+
+    async def close(self) -> None:
+        # Draining would wait for a server that may be gone, and every sender repeats what was not answered.
+        for subscriber in self.broker.subscribers:
+            with suppress(Unavailable):
+                async with reaching_nats(1):
+                    await subscriber.stop()
+        with suppress(Unavailable):
+            async with reaching_nats(1):
+                await self.broker.connection.close()
+
+    async def declare(self, declaration: Callable[[], Awaitable[object]]) -> None:
+        """Run this now and after every reconnection, since the server may have come back without its data."""
+        self._declarations.append(declaration)
+        await self.until_done(declaration)
+
+    async def put_object(self, bucket: str, name: str, data: bytes) -> None:
+        async with reaching_nats(OBJECT_SECONDS):
+            await self._buckets[bucket].put(name, data)
+
+    async def get_object(self, bucket: str, name: str) -> bytes:
+        async with reaching_nats(OBJECT_SECONDS):
+            try:
+                return (await self._buckets[bucket].get(name)).data or b""
+            except NotFoundError:
+                raise ObjectMissing(name) from None
+
+    async def until_done(self, step: Callable[[], Awaitable[object]]) -> None:
+        async def attempt() -> None:
+            async with reaching_nats(10):
+                await step()
+
+        await when_available(attempt)
+
+    async def _declare_storage(self) -> None:
+        """Create what is missing. What exists is left as it is: an operator may have tuned it."""
+        try:
+            await self.jetstream.stream_info(subjects.EVENT_STREAM)
+        except NotFoundError:
+            await self.jetstream.add_stream(
+                StreamConfig(
+                    name=subjects.EVENT_STREAM,
+                    subjects=[subjects.EVENT_SUBJECTS],
+                    max_age=subjects.EVENT_RETENTION_SECONDS,
+                    duplicate_window=DUPLICATE_WINDOW_SECONDS,
+                )
+            )
+        for bucket, seconds in subjects.BUCKETS.items():
+            try:
+                self._buckets[bucket] = await self.jetstream.object_store(bucket)
+            except NotFoundError:
+                self._buckets[bucket] = await self.jetstream.create_object_store(bucket, ttl=seconds)
+
+    async def _reconnected(self) -> None:
+        async def declare_again() -> None:
+            for declaration in self._declarations:
+                await self.until_done(declaration)
+
+        self._last_error = ""
+        self.tasks.spawn(declare_again())
+
+    async def _note_error(self, error: Exception) -> None:
+        if repr(error) != self._last_error:
+            self._last_error = repr(error)
+            log.warning("nats_error", error=self._last_error)

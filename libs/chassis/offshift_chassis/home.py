@@ -1,0 +1,36 @@
+"""The state directory. This module is light, so that the command line can use it without starting slowly."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+ADMIN_TOKEN_FILE = "admin-token"
+
+
+def state_directory() -> Path:
+    if home := os.environ.get("OFFSHIFT_HOME"):
+        return Path(home).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("offshift")
+
+
+def kept_secret(name: str, generate: Callable[[], str]) -> str:
+    """The secret of this name under `keys/`. The first process to ask makes it, and the others get the same."""
+    path = secret_path(name)
+    if not path.exists():
+        state_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(generate())
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
+    return path.read_text().strip()
+
+
+def secret_path(name: str) -> Path:
+    return state_directory() / "keys" / name

@@ -1,0 +1,71 @@
+"""Settings: `OFFSHIFT_*` variables first, then `offshift.toml` in the state directory."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
+
+from offshift_chassis.home import state_directory
+
+SETTINGS_FILE = "offshift.toml"
+
+
+def _split_commas(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
+
+
+class SettingsFileError(ValueError):
+    pass
+
+
+def read_settings_file() -> dict[str, Any]:
+    path = state_directory() / SETTINGS_FILE
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise SettingsFileError(f"{path}: {error}") from None
+    return {name.lower().removeprefix("offshift_"): value for name, value in values.items()}
+
+
+class Settings(BaseSettings):
+    """What all services share. Each service adds its own in a subclass."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="OFFSHIFT_", env_ignore_empty=True, extra="ignore", frozen=True, hide_input_in_errors=True
+    )
+
+    nats_url: str = Field(default="", repr=False, description="NATS servers, comma-separated, with credentials.")
+    database_url: str = Field(default="", repr=False, description="PostgreSQL, as a URL or a libpq string.")
+    metrics_host: str = Field(default="127.0.0.1", description="Where each process serves `/metrics` and `/healthz`.")
+    metrics_port: int = Field(default=0, description="Its port; 0 takes a free one.")
+    agents: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(
+        default={}, description="More ACP agents: names and their commands."
+    )
+
+    @property
+    def home(self) -> Path:
+        return state_directory()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, InitSettingsSource(settings_cls, read_settings_file())

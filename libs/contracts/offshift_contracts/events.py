@@ -1,0 +1,136 @@
+"""What the sessions service decides."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from offshift_contracts.ids import Commit, Id
+from offshift_contracts.message import Event, Model
+from offshift_contracts.values import Answer, Author, Blob, Changes, Failure, Outcome, Provider, Question
+
+PromptKind = Literal["prompt", "publish"]
+
+
+class SessionEvent(Event):
+    topic = "session"
+
+
+class SessionSpec(Model):
+    """What a session works on, and with what."""
+
+    repository: str
+    ref: str | None = None
+    agent: str
+    provider: Provider | None = None
+    model: str | None = None
+    backend: str = "bubblewrap"
+    publish: bool = True
+
+
+class SessionStarted(SessionEvent):
+    spec: SessionSpec
+    owner: Id
+    title: str
+
+
+class PromptQueued(SessionEvent):
+    """A `publish` asks no agent: it waits its turn like a prompt, then publishes the saved work."""
+
+    prompt: Id
+    kind: PromptKind = "prompt"
+    text: str
+    sender: Id
+    author: Author
+    caller: str = Field(description="The service that is to tell the sender the answer.")
+    reply_to: str = Field(default="", description="The caller's own note of where to answer.")
+
+
+class SandboxRequested(SessionEvent):
+    sandbox: Id
+    backend: str
+
+
+class SandboxLeased(SessionEvent):
+    """From here on, only reports that carry this fence are taken."""
+
+    sandbox: Id
+    host: str
+    owner: Id
+    fence: int
+
+
+class SandboxReleased(SessionEvent):
+    sandbox: Id
+    reason: str
+
+
+class TurnStarted(SessionEvent):
+    prompt: Id
+    turn: int
+
+
+class StopRequested(SessionEvent):
+    prompt: Id
+
+
+class InputRequested(SessionEvent):
+    prompt: Id
+    pause: int
+    questions: tuple[Question, ...]
+    expires_at: datetime
+
+
+class InputAnswered(SessionEvent):
+    pause: int
+    answers: tuple[Answer, ...]
+    secrets: Id | None = Field(default=None, description="Names the secret values, which the projects service holds.")
+
+
+class PublishRequested(SessionEvent):
+    prompt: Id
+    repository: str
+    branch: str
+    base: Commit | None
+    head: Commit
+    work: Blob
+    masks: Blob | None = None
+    author: Author
+
+
+class Published(SessionEvent):
+    """`commit` is the branch's tip: `head`, or a merge of it with what someone else pushed."""
+
+    prompt: Id
+    branch: str
+    head: Commit
+    commit: Commit
+
+
+class PublishRefused(SessionEvent):
+    prompt: Id
+    failure: Failure
+
+
+class PromptSettled(SessionEvent):
+    """A prompt's one answer."""
+
+    prompt: Id
+    outcome: Outcome
+    answer: str = ""
+    failure: Failure | None = None
+    branch: str | None = None
+    changes: Changes = Changes()
+    caller: str
+    reply_to: str = ""
+
+
+class SessionFailed(SessionEvent):
+    failure: Failure
+
+
+class ExecutionSwitched(SessionEvent):
+    """The one event of the operator's log, `execution`."""
+
+    disabled: bool
+    reason: str

@@ -1,0 +1,92 @@
+"""Between the sessions service and a sandbox host.
+
+The host says what it has seen, and the reply says what it is to do. Either can be repeated or lost.
+"""
+
+from typing import Generic
+
+from pydantic import Field
+
+from offshift_contracts.events import SessionSpec
+from offshift_contracts.ids import Commit, Id
+from offshift_contracts.message import Done, Model, Reply, ReplyT, Request, Tagged
+from offshift_contracts.values import Answer, Author, Checkpoint, Question
+
+
+class SandboxRequest(Request[ReplyT], Generic[ReplyT]):
+    topic = "sessions"
+
+    session: Id
+    sandbox: Id
+
+
+class Lease(Reply):
+    fence: int
+    reported: int = Field(description="How many of this sandbox's reports the log holds.")
+    seconds: float = Field(description="The lease lapses unless the host syncs this often.")
+    spec: SessionSpec
+    author: Author
+    base: Commit | None = Field(description="Where an earlier sandbox of the session started from.")
+    checkpoint: Checkpoint | None
+
+
+class ClaimSandbox(SandboxRequest[Lease]):
+    """The first host to ask gets the sandbox. A new `owner` process on that host fences the one before."""
+
+    host: Id
+    owner: Id
+
+
+class Turn(Model):
+    """One run of the agent: for a prompt's text, or for the answers to its pause."""
+
+    number: int
+    prompt: Id
+    text: str
+    author: Author
+    branch: str | None = Field(description="The session's published branch, where others may have pushed.")
+    questions: tuple[Question, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    secrets: tuple[tuple[Id, str], ...] = Field(default=(), description="The prompt's secrets: held as, and name.")
+    requests: int = Field(default=0, description="Model requests that the prompt has used in earlier turns.")
+    tokens: int = 0
+
+
+class Assignment(Reply):
+    reported: int
+    released: bool = False
+    turn: Turn | None = None
+    stop: int | None = Field(default=None, description="The turn that is to stop.")
+
+
+class SyncSandbox(SandboxRequest[Assignment]):
+    """Append the reports numbered from `after` + 1, and renew the lease."""
+
+    fence: int
+    after: int
+    reports: tuple[Tagged, ...] = ()
+    turn: int = Field(description="The last turn that the host has been given.")
+
+
+class OfferSandbox(SandboxRequest[Assignment]):
+    """The host needs the room: release this sandbox if it is idle."""
+
+
+class HostRequest(Request[ReplyT], Generic[ReplyT]):
+    """Sent to one host."""
+
+    topic = "host"
+
+    sandbox: Id
+
+
+class WakeSandbox(HostRequest[Done]):
+    """The assignment has changed: sync now."""
+
+
+class RunStatus(Reply):
+    status: str
+
+
+class ProbeSandbox(HostRequest[RunStatus]):
+    pass

@@ -1,0 +1,28 @@
+"""How a request is refused."""
+
+from http import HTTPStatus
+
+from offshift_contracts.message import Reply
+
+
+class Refused(Reply):
+    code: str
+    detail: str
+    status: int
+
+
+class Refusal(Exception):
+    """Raised by a handler, and raised again in the service that asked. `code` is stable; `detail` is for a person."""
+
+    def __init__(self, code: str, detail: str, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> None:
+        super().__init__(detail)
+        self.code, self.detail, self.status = code, detail, status
+
+
+class Unavailable(Refusal):
+    """Nothing was decided, and asking again may work."""
+
+    CODE = "unavailable"
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(self.CODE, detail, HTTPStatus.SERVICE_UNAVAILABLE)

@@ -1,0 +1,62 @@
+"""What a sandbox host reports beside the transcript. Each report becomes one event of the session's log."""
+
+from pydantic import Field
+
+from offshift_contracts.ids import Commit, Id
+from offshift_contracts.message import Event
+from offshift_contracts.values import Checkpoint, Failure, Question
+
+
+class SandboxEvent(Event):
+    topic = "sandbox"
+
+    sandbox: Id
+
+
+class BootStepStarted(SandboxEvent):
+    step: str
+
+
+class CheckedOut(SandboxEvent):
+    commit: Commit | None = Field(description="Null for a repository without commits.")
+    ref: str
+
+
+class SandboxReady(SandboxEvent):
+    hosts: tuple[str, ...] = Field(default=(), description="The hosts that setup reached, which the agent may too.")
+
+
+class HostRefused(SandboxEvent):
+    host: str
+    reason: str
+
+
+class ModelUsed(SandboxEvent):
+    """One model request that succeeded, as the broker counted it. Cached tokens are part of the input."""
+
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+
+
+class ModelFailed(SandboxEvent):
+    """One model request that failed. The agent tries again or ends its turn."""
+
+    message: str
+
+
+class TurnEnded(SandboxEvent):
+    """The agent has finished and its work is saved. With questions and no failure, the prompt pauses."""
+
+    turn: int
+    answer: str = ""
+    failure: Failure | None = None
+    questions: tuple[Question, ...] = ()
+    checkpoint: Checkpoint | None = None
+
+
+class ErrorReported(SandboxEvent):
+    """An error that names no prompt. A fatal one fails every unfinished prompt; another changes nothing."""
+
+    failure: Failure
+    fatal: bool

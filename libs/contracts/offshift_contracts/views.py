@@ -1,0 +1,71 @@
+"""A session as callers read it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from offshift_contracts.message import Model, Reply
+from offshift_contracts.values import Answer, Changes, Outcome, Question
+
+Status = Literal["queued", "booting", "working", "retrying", "waiting", "publishing", "idle", "failed"]
+
+
+class PromptView(Model):
+    prompt: str
+    title: str
+    sender: str
+    stage: Literal["queued", "running", "waiting", "publishing", "settled"]
+    outcome: Outcome | None
+    answer: str
+    error: str | None
+    error_code: str | None
+
+
+class PauseView(Model):
+    pause: int
+    questions: tuple[Question, ...]
+    answers: tuple[Answer, ...]
+    expires_at: datetime
+
+
+class Usage(Model):
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class SessionSummary(Model):
+    session: str
+    status: Status
+    reason: str = Field(description="Why the session has this status, for a person.")
+    outcome: Outcome | None = Field(description="Of the last prompt or publish; null until that has settled.")
+    title: str
+    repository: str
+    agent: str
+    owner: str
+    branch: str | None
+    started_at: datetime
+
+
+class SessionView(SessionSummary, Reply):
+    error: str | None
+    error_code: str | None
+    pull_request: str | None = None
+    ref: str | None
+    base: str | None = Field(description="The commit that the session started from.")
+    changes: Changes
+    usage: Usage
+    pause: PauseView | None
+    prompts: tuple[PromptView, ...]
+    publishes: tuple[PromptView, ...] = Field(description="Each time that someone asked to publish again.")
+    position: int = Field(description="The last event that this view includes.")
+
+
+class SessionList(Reply):
+    sessions: tuple[SessionSummary, ...]
+
+
+class ExecutionView(Reply):
+    disabled: bool = False
+    reason: str = ""

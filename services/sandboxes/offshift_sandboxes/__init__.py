@@ -1,0 +1,1 @@
+"""A sandbox host: it boots repositories, drives agents and reports what they do."""

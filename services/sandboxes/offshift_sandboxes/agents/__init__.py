@@ -1,0 +1,1 @@
+"""The coding agents that offshift can drive."""

@@ -1,0 +1,1 @@
+"""The session log: the prompt queue, input requests, leases and settling."""
