@@ -1,0 +1,68 @@
+"""The `offshift` command. Only the module of the command that was asked for is imported, so that it starts fast."""
+
+import os
+import sys
+from importlib import import_module
+
+# Name: (module, help). The module has `def <name>(argv: list[str]) -> int`, which returns the exit status.
+COMMANDS = {
+    "up": ("offshift_cli.stack.commands", "start private PostgreSQL and NATS servers, and all services"),
+    "down": ("offshift_cli.stack.commands", "stop all that `up` started, sandboxes too"),
+    "status": ("offshift_cli.stack.commands", "show the local stack's address and processes"),
+    "token": ("offshift_cli.stack.commands", "print the local API token"),
+    "serve": ("offshift_cli.stack.serving", "run services against servers of your own"),
+    "doctor": ("offshift_cli.stack.checkup", "say what this machine lacks, and how to mend it"),
+}
+
+
+class CommandError(Exception):
+    """Ends the command with this message on standard error."""
+
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def usage() -> str:
+    rows = "\n".join(f"  {name:<10} {summary}" for name, (_, summary) in COMMANDS.items())
+    return (
+        "usage: offshift COMMAND [ARGUMENT ...]\n\nBackground coding agents on your own machines.\n\n"
+        f"{rows}\n\n`offshift COMMAND --help` says more."
+    )
+
+
+def main() -> int:
+    try:
+        status = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except CommandError as error:
+        print(f"offshift: {error}", file=sys.stderr)
+        return error.status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if not arguments:
+        print(usage(), file=sys.stderr)
+        return 2
+    name, *rest = arguments
+    if name in ("-h", "--help", "help"):
+        print(usage())
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(f"offshift {version('offshift')}")
+        return 0
+    if name not in COMMANDS:
+        raise CommandError(f"there is no command {name!r}; `offshift --help` lists them", 2)
+    module = import_module(COMMANDS[name][0])
+    # A command that shares its name with a built-in, such as `list`, is written with a trailing underscore.
+    command = getattr(module, f"{name}_", None) or getattr(module, name)
+    return int(command(rest))
