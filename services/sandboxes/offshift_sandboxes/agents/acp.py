@@ -1,0 +1,142 @@
+"""Any agent that speaks the Agent Client Protocol."""
+
+from collections.abc import Generator, Iterable, Iterator
+from typing import Literal
+
+from offshift_contracts.limits import ANSWER_CHARACTERS
+from offshift_contracts.transcript import Plan, PlanStep, Text, Thought, ToolResult
+from offshift_contracts.values import Cause
+from offshift_sandboxes.agents.conversing import TOOLS_NAME, Json, text_of, tool_call
+from offshift_sandboxes.agents.endings import failed
+from offshift_sandboxes.agents.interface import Command, Effect, Finished, Launch, StartOver
+from offshift_sandboxes.agents.rpc import RpcAgent
+from offshift_supervisor import layout
+
+PROTOCOL_VERSION = 1
+OPEN_CALLS = 200
+EARLY_STOPS = {
+    "refusal": (Cause.AGENT_REFUSED, "The agent refused to go on."),
+    "max_tokens": (Cause.AGENT_FAILED, "The agent stopped at its limit of tokens."),
+    "max_turn_requests": (Cause.AGENT_FAILED, "The agent stopped at its limit of model requests."),
+}
+
+
+class Acp(RpcAgent):
+    tools_url: str = ""
+    tools_command: tuple[str, ...] = ()
+
+    answer: str = ""
+    """The words since the last tool call."""
+
+    message_id: str | None = None
+
+    unreported_calls: dict[str, Json] = {}
+    """Tool calls that were announced before their input was known."""
+
+    def command(self, launch: Launch) -> Command:
+        return Command(launch.program, {"OFFSHIFT_MODEL": launch.model} if launch.model else {})
+
+    def begin(self, launch: Launch) -> Iterable[Effect]:
+        if self.started:
+            return [self._prompt(launch.prompt)]
+        self.held_prompt = launch.prompt
+        self.tools_url, self.tools_command = launch.tools_url, tuple(launch.tools_command)
+        return [self.request("initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}})]
+
+    def _prompt(self, text: str) -> Effect:
+        self.answer, self.unreported_calls = "", {}
+        prompt = [{"type": "text", "text": text}]
+        return self.request("session/prompt", {"sessionId": self.conversation, "prompt": prompt})
+
+    def answered(self, method: str, result: Json) -> Iterator[Effect]:
+        if method == "initialize":
+            yield self._open(result)
+        elif method == "session/prompt":
+            yield self.ending(result["stopReason"])
+        else:
+            yield self._prompt(self.opened(self.conversation or str(result["sessionId"])))
+
+    def _open(self, greeting: Json) -> Effect:
+        if (version := greeting["protocolVersion"]) != PROTOCOL_VERSION:
+            return failed(Cause.AGENT_START_FAILED, f"The agent speaks ACP {version}, not {PROTOCOL_VERSION}.")
+        offers = greeting.get("agentCapabilities") or {}
+        tools: Json
+        if (offers.get("mcpCapabilities") or {}).get("http"):
+            tools = {"type": "http", "url": self.tools_url, "headers": []}
+        else:
+            tools = {"command": self.tools_command[0], "args": self.tools_command[1:], "env": []}
+        session = {"cwd": layout.WORKSPACE, "mcpServers": [{"name": TOOLS_NAME, **tools}]}
+        if not self.conversation:
+            return self.request("session/new", session)
+        if (offers.get("sessionCapabilities") or {}).get("resume") is not None:
+            return self.request("session/resume", {"sessionId": self.conversation, **session})
+        if offers.get("loadSession"):
+            return self.request("session/load", {"sessionId": self.conversation, **session})
+        return StartOver()
+
+    def ending(self, stop_reason: str) -> Finished:
+        answer, self.answer = self.answer, ""
+        if stop_reason == "end_turn":
+            return Finished(answer)
+        cause, reason = EARLY_STOPS.get(stop_reason, (Cause.AGENT_FAILED, f"The agent stopped: {stop_reason}."))
+        return failed(cause, answer if answer and cause == Cause.AGENT_REFUSED else f"{reason}\n{answer}")
+
+    def serve(self, method: str, params: Json) -> Generator[Effect, None, Json | None]:
+        if method != "session/request_permission":
+            return None
+        yield from self._tool(params["toolCall"], running=params["toolCall"]["toolCallId"] in self.unreported_calls)
+        allowing = [option for option in params["options"] if option["kind"].startswith("allow")]
+        if not allowing:
+            return {"outcome": {"outcome": "cancelled"}}
+        return {"outcome": {"outcome": "selected", "optionId": allowing[0]["optionId"]}}
+
+    def notified(self, method: str, params: Json) -> Iterator[Effect]:
+        # Outside a prompt, updates are history that `session/load` replays.
+        if method != "session/update" or self.awaited != "session/prompt":
+            return
+        update = params["update"]
+        match update["sessionUpdate"]:
+            case "agent_message_chunk":
+                yield from self._chunk("text", update)
+            case "agent_thought_chunk":
+                yield from self._chunk("thought", update)
+            case "tool_call":
+                self.answer = ""
+                self.unreported_calls[update["toolCallId"]] = {"tool": self.tool_name(update)}
+                yield from self._tool(update, running=len(self.unreported_calls) > OPEN_CALLS)
+            case "tool_call_update":
+                yield from self._tool(update)
+            case "plan":
+                steps = (PlanStep(text=entry["content"], status=entry["status"]) for entry in update["entries"])
+                yield Plan(steps=tuple(steps))
+
+    def tool_name(self, announcement: Json) -> str:
+        return str(announcement.get("kind") or "other")
+
+    def _chunk(self, kind: Literal["text", "thought"], update: Json) -> Iterator[Effect]:
+        text, message_id = text_of([update["content"]]), update.get("messageId")
+        is_new_message = message_id != self.message_id
+        self.message_id = message_id
+        if kind == "text":
+            self.answer = (text if is_new_message else self.answer + text)[:ANSWER_CHARACTERS]
+        if is_new_message or self.last_said != kind:
+            yield from self.passage(kind, text)
+        else:
+            yield (Text if kind == "text" else Thought)(text=text)
+
+    def _tool(self, update: Json, running: bool = False) -> Iterator[Effect]:
+        call, status = update["toolCallId"], update.get("status") or "pending"
+        if (known := self.unreported_calls.get(call)) is not None:
+            known.update({name: update[name] for name in ("title", "rawInput") if update.get(name)})
+            if running or status != "pending" or "rawInput" in known:
+                del self.unreported_calls[call]
+                title = known.get("title", "")
+                yield tool_call(call, known["tool"], known.get("rawInput"), "" if title == known["tool"] else title)
+        if status in ("completed", "failed"):
+            yield ToolResult(call=call, text=_tool_output(update), failed=status == "failed")
+
+
+def _tool_output(update: Json) -> str:
+    text = text_of([part["content"] for part in update.get("content") or () if part["type"] == "content"])
+    raw = update.get("rawOutput")
+    return text or (raw if isinstance(raw, str) else "")

@@ -1,0 +1,110 @@
+"""Claude Code, through its stream-json interface."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+from offshift_contracts.transcript import Plan, PlanStep, ToolResult
+from offshift_contracts.values import Cause
+from offshift_sandboxes.agents.conversing import (
+    MADE_UP_KEY,
+    MODEL_RETRIES,
+    QUESTIONS_SENT,
+    TOOLS_NAME,
+    Conversing,
+    Json,
+    send,
+    text_of,
+    tool_call,
+)
+from offshift_sandboxes.agents.endings import failed
+from offshift_sandboxes.agents.interface import Command, Effect, Finished, Launch, StartOver
+
+
+class Claude(Conversing):
+    conversation_paths: ClassVar[tuple[str, ...]] = (".claude/projects",)
+
+    def command(self, launch: Launch) -> Command:
+        tools = {"mcpServers": {TOOLS_NAME: {"type": "http", "url": launch.tools_url}}}
+        argv = [
+            *launch.program,
+            "--print",
+            "--verbose",
+            "--input-format=stream-json",
+            "--output-format=stream-json",
+            "--permission-mode=bypassPermissions",
+            "--permission-prompt-tool=stdio",
+            f"--mcp-config={json.dumps(tools)}",
+        ]
+        if launch.model:
+            argv.append(f"--model={launch.model}")
+        if self.conversation:
+            argv.append(f"--resume={self.conversation}")
+        environment = {
+            "ANTHROPIC_BASE_URL": launch.model_url,
+            "ANTHROPIC_API_KEY": MADE_UP_KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": str(MODEL_RETRIES),
+            "CLAUDE_CODE_EAGER_FLUSH": "1",
+            "IS_SANDBOX": "1",
+        }
+        return Command(argv, environment)
+
+    def begin(self, launch: Launch) -> Iterable[Effect]:
+        return [send({"type": "user", "message": {"role": "user", "content": launch.prompt}})]
+
+    def handle(self, message: Json) -> Iterator[Effect]:
+        match message:
+            case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
+                self.started, self.conversation = True, conversation
+            case {"type": "assistant", "message": {"content": list(blocks)}} if not message.get("error"):
+                for block in blocks:
+                    yield from self._assistant(block, message.get("parent_tool_use_id"))
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    if block["type"] == "tool_result":
+                        yield ToolResult(
+                            call=block["tool_use_id"],
+                            text=text_of(block.get("content")),
+                            failed=bool(block.get("is_error")),
+                            parent=message.get("parent_tool_use_id"),
+                        )
+            case {"type": "control_request", "request_id": request_id, "request": dict(request)}:
+                yield from self._control(request_id, request)
+            case {"type": "result"}:
+                yield self._result(message)
+
+    def _assistant(self, block: Json, parent: str | None) -> Iterator[Effect]:
+        match block:
+            case {"type": "text", "text": text}:
+                yield from self.passage("text", text, parent)
+            case {"type": "thinking", "thinking": text}:
+                yield from self.passage("thought", text, parent)
+            case {"type": "tool_use", "id": call, "name": tool, "input": arguments}:
+                yield tool_call(call, tool, arguments, parent=parent)
+                if tool == "TodoWrite":
+                    steps = (PlanStep(text=todo["content"], status=todo["status"]) for todo in arguments["todos"])
+                    yield Plan(steps=tuple(steps), parent=parent)
+
+    def _control(self, request_id: str, request: Json) -> Iterator[Effect]:
+        reply: Json
+        match request:
+            case {"subtype": "can_use_tool", "tool_name": "AskUserQuestion", "input": {"questions": questions}}:
+                yield self.asked(questions)
+                reply = {"subtype": "success", "response": {"behavior": "deny", "message": QUESTIONS_SENT}}
+            case {"subtype": "can_use_tool", "input": arguments}:
+                reply = {"subtype": "success", "response": {"behavior": "allow", "updatedInput": arguments}}
+            case _:
+                reply = {"subtype": "error", "error": "offshift does not support this request"}
+        yield send({"type": "control_response", "response": {"request_id": request_id, **reply}})
+
+    def _result(self, result: Json) -> Finished | StartOver:
+        words = result.get("result") or "\n".join(result.get("errors") or ())
+        if result.get("stop_reason") == "refusal":
+            return failed(Cause.AGENT_REFUSED, words)
+        # A model's failure has the subtype "success" too.
+        if result["subtype"] == "success":
+            return failed(Cause.MODEL_ERROR, words) if result["is_error"] else Finished(words)
+        if not self.started:
+            return StartOver() if self.conversation else failed(Cause.AGENT_START_FAILED, words)
+        return failed(Cause.AGENT_FAILED, words or result["subtype"])

@@ -1,0 +1,161 @@
+"""Codex, through `codex app-server`."""
+
+import json
+from collections.abc import Generator, Iterable, Iterator
+from typing import ClassVar
+
+from offshift_contracts.limits import ANSWER_CHARACTERS, keep_start
+from offshift_contracts.transcript import Plan, PlanStep, ToolCall, ToolResult
+from offshift_contracts.values import Cause
+from offshift_sandboxes.agents.conversing import (
+    MADE_UP_KEY,
+    MODEL_RETRIES,
+    QUESTIONS_SENT,
+    TOOLS_NAME,
+    Json,
+    send,
+    text_of,
+    tool_call,
+)
+from offshift_sandboxes.agents.endings import failed
+from offshift_sandboxes.agents.interface import Command, Effect, Finished, Launch
+from offshift_sandboxes.agents.rpc import RpcAgent
+from offshift_supervisor import layout
+
+KEY_VARIABLE = "OFFSHIFT_MODEL_KEY"
+REFUSALS = ("cyberPolicy", "bioPolicy", "misalignmentPolicyViolation")
+
+
+class Codex(RpcAgent):
+    conversation_paths: ClassVar[tuple[str, ...]] = (".codex/sessions",)
+
+    answer: str = ""
+
+    def command(self, launch: Launch) -> Command:
+        settings = {
+            "model_provider": "offshift",
+            "model_providers.offshift.name": "offshift",
+            "model_providers.offshift.base_url": f"{launch.model_url}/v1",
+            "model_providers.offshift.env_key": KEY_VARIABLE,
+            "model_providers.offshift.wire_api": "responses",
+            # The two kinds of retry multiply, and only a stream's retries cover every failure.
+            "model_providers.offshift.request_max_retries": 0,
+            "model_providers.offshift.stream_max_retries": MODEL_RETRIES,
+            "features.unbounded_connection_retries": False,
+            f"mcp_servers.{TOOLS_NAME}.url": launch.tools_url,
+            "approval_policy": "never",
+            "sandbox_mode": "danger-full-access",
+            # By default it hides variables named like KEY, SECRET or TOKEN from commands, which need them.
+            "shell_environment_policy.ignore_default_excludes": True,
+            "features.default_mode_request_user_input": True,
+            "check_for_update_on_startup": False,
+            "analytics.enabled": False,
+            "features.plugins": False,
+            "features.apps": False,
+            **({"model": launch.model} if launch.model else {}),
+        }
+        options = [f"--config={name}={json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()]
+        return Command([*launch.program, "app-server", *options], {KEY_VARIABLE: MADE_UP_KEY})
+
+    def begin(self, launch: Launch) -> Iterable[Effect]:
+        self.answer = ""
+        if self.started:
+            return [self._start_turn(launch.prompt)]
+        self.held_prompt = launch.prompt
+        unused = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "turn/diff/updated"]
+        greeting = {
+            "clientInfo": {"name": "offshift", "version": "1"},
+            "capabilities": {"experimentalApi": True, "optOutNotificationMethods": unused},
+        }
+        return [self.request("initialize", greeting)]
+
+    def _start_turn(self, prompt: str) -> Effect:
+        return self.request("turn/start", {"threadId": self.conversation, "input": [{"type": "text", "text": prompt}]})
+
+    def answered(self, method: str, result: Json) -> Iterator[Effect]:
+        if method == "initialize":
+            yield send({"method": "initialized"})
+            if self.conversation:
+                yield self.request("thread/resume", {"threadId": self.conversation, "excludeTurns": True})
+            else:
+                yield self.request("thread/start", {"cwd": layout.WORKSPACE})
+        elif method in ("thread/start", "thread/resume"):
+            yield self._start_turn(self.opened(result["thread"]["id"]))
+
+    def serve(self, method: str, params: Json) -> Generator[Effect, None, Json | None]:
+        if method == "item/tool/requestUserInput":
+            yield self.asked(params["questions"])
+            return {"answers": {question["id"]: {"answers": [QUESTIONS_SENT]} for question in params["questions"]}}
+        if method in ("item/commandExecution/requestApproval", "item/fileChange/requestApproval"):
+            return {"decision": "accept"}
+        return None
+
+    def notified(self, method: str, params: Json) -> Iterator[Effect]:
+        # A sub-agent has a thread of its own, whose turns end without ending ours.
+        thread = params.get("threadId")
+        parent = None if thread == self.conversation else thread
+        match method:
+            case "item/started":
+                if call := _call(params["item"], parent):
+                    yield call
+            case "item/completed":
+                yield from self._completed(params["item"], parent)
+            case "turn/plan/updated":
+                steps = (
+                    PlanStep(text=step["step"], status=step["status"].replace("inProgress", "in_progress"))
+                    for step in params["plan"]
+                )
+                yield Plan(steps=tuple(steps), parent=parent)
+            case "turn/completed" if not parent:
+                yield self._ending(params["turn"])
+
+    def _completed(self, item: Json, parent: str | None) -> Iterator[Effect]:
+        if item["type"] == "agentMessage":
+            yield from self.passage("text", item["text"], parent)
+            if not parent:
+                self.answer = keep_start(item["text"], ANSWER_CHARACTERS)
+        elif item["type"] == "reasoning":
+            yield from self.passage("thought", "\n\n".join(item["summary"] or item["content"]), parent)
+        elif _call(item, parent):
+            went_wrong = item.get("status") in ("failed", "declined") or bool(item.get("exitCode"))
+            yield ToolResult(call=item["id"], text=_outcome(item), failed=went_wrong, parent=parent)
+
+    def _ending(self, turn: Json) -> Finished:
+        answer, self.answer = self.answer, ""
+        if turn["status"] == "completed":
+            return Finished(answer)
+        error = turn.get("error")
+        if not error:
+            return failed(Cause.AGENT_FAILED, f"Codex's turn ended as {turn['status']}.")
+        words = "\n".join(filter(None, [error["message"], error.get("additionalDetails")]))
+        kind = error.get("codexErrorInfo")
+        if kind in REFUSALS or "content_filter" in words:
+            return failed(Cause.AGENT_REFUSED, words)
+        return failed(Cause.AGENT_FAILED if kind == "sandboxError" else Cause.MODEL_ERROR, words)
+
+
+def _call(item: Json, parent: str | None) -> ToolCall | None:
+    match item:
+        case {"type": "commandExecution", "command": command}:
+            # `command` wraps the model's own words in a call of the shell.
+            actions = item.get("commandActions") or ()
+            title = actions[0]["command"] if len(actions) == 1 else command
+            return tool_call(item["id"], "exec_command", {"command": command}, title, parent)
+        case {"type": "fileChange", "changes": changes}:
+            paths = ", ".join(change["path"] for change in changes)
+            return tool_call(item["id"], "apply_patch", {"changes": changes}, paths, parent)
+        case {"type": "mcpToolCall", "server": server, "tool": tool}:
+            return tool_call(item["id"], f"mcp__{server}__{tool}", item["arguments"], parent=parent)
+        case {"type": "webSearch" | "imageView" | "collabAgentToolCall" as kind}:
+            arguments = {name: item[name] for name in ("query", "path", "prompt") if item.get(name)}
+            return tool_call(item["id"], item.get("tool", kind), arguments, parent=parent)
+    return None
+
+
+def _outcome(item: Json) -> str:
+    match item:
+        case {"aggregatedOutput": str(text)} | {"error": {"message": str(text)}}:
+            return text
+        case {"result": {"content": content}}:
+            return text_of(content)
+    return ""

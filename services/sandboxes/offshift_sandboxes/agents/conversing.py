@@ -1,0 +1,105 @@
+"""What the agents that speak JSON lines have in common."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from offshift_contracts.limits import QUESTIONS_PER_PAUSE
+from offshift_contracts.transcript import Text, Thought, ToolCall
+from offshift_contracts.values import Cause, Question
+from offshift_sandboxes.agents.endings import describe_exit, failed
+from offshift_sandboxes.agents.interface import Agent, Asked, Effect, Finished, Send, StartOver
+
+Json = dict[str, Any]
+
+MADE_UP_KEY = "offshift-broker-adds-the-key"
+TOOLS_NAME = "offshift"
+MODEL_RETRIES = 6
+QUESTIONS_SENT = "Your questions were sent. End your turn now; the answers come as the next message."
+TITLE_CHARACTERS = 200
+TITLE_FIELDS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
+
+
+def send(message: Json) -> Send:
+    return Send(json.dumps(message, separators=(",", ":")))
+
+
+def tool_call(call: str, tool: str, arguments: Any, title: str = "", parent: str | None = None) -> ToolCall:
+    given = arguments if isinstance(arguments, dict) else {}
+    title = title or next((given[name] for name in TITLE_FIELDS if isinstance(given.get(name), str)), tool)
+    line = title.strip().partition("\n")[0][:TITLE_CHARACTERS]
+    shown = line if line == title.strip() else f"{line}…"
+    return ToolCall(call=call, tool=tool, title=shown, input=given, parent=parent)
+
+
+def text_of(content: Any) -> str:
+    """The text in a string, or in a list of content blocks as Anthropic, MCP and ACP all shape them."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(block.get("text", f"[{block.get('type')}]") for block in content or ())
+
+
+class Conversing(Agent):
+    started: bool = False
+    """The program has spoken its protocol."""
+
+    last_said: Literal["text", "thought"] | None = None
+    """What the transcript ends with, so that the next passage of that kind is set apart from it."""
+
+    questions_asked: int = 0
+
+    @abstractmethod
+    def handle(self, message: Json) -> Iterable[Effect]: ...
+
+    def read(self, line: str) -> Iterator[Effect]:
+        # Wrappers and start-up files print banners, which are no part of the protocol.
+        if line.lstrip().startswith("{"):
+            for effect in self.handle(parse(line)):
+                if isinstance(effect, ToolCall | Finished):
+                    self.last_said = None
+                yield effect
+
+    def exited(self, status: int, stderr: str) -> Finished | StartOver:
+        if self.started:
+            return failed(Cause.AGENT_CRASHED, describe_exit("The agent", status, stderr))
+        if self.conversation:
+            return StartOver()
+        return failed(Cause.AGENT_START_FAILED, describe_exit("The agent did not start. It", status, stderr))
+
+    def passage(self, kind: Literal["text", "thought"], text: str, parent: str | None = None) -> Iterator[Effect]:
+        """A new passage of words or reasoning."""
+        if text:
+            gap = "\n\n" if self.last_said == kind else ""
+            self.last_said = kind
+            yield (Text if kind == "text" else Thought)(text=gap + text, parent=parent)
+
+    def asked(self, questions: Iterable[Mapping[str, Any]]) -> Asked:
+        """Questions from Claude Code's or Codex's own tool, which shape them alike."""
+        converted = []
+        for question in list(questions)[:QUESTIONS_PER_PAUSE]:
+            self.questions_asked += 1
+            options = (question.get("options") or [])[:50]
+            notes = [f"- {option['label']}: {option['description']}" for option in options if option.get("description")]
+            several = ["Name all that apply."] if question.get("multiSelect") else []
+            is_choice = bool(options) and not several
+            converted.append(
+                Question(
+                    name=f"question_{self.questions_asked}",
+                    kind="secret" if question.get("isSecret") else "choice" if is_choice else "text",
+                    text="\n".join([question["question"], *notes, *several])[:10_000],
+                    choices=tuple(option["label"][:1000] for option in options) if is_choice else (),
+                )
+            )
+        return Asked(tuple(converted))
+
+
+def parse(line: str) -> Json:
+    try:
+        message: Json = from_json(line)
+    except ValueError:
+        # JavaScript cuts strings between the halves of a character, and such a half cannot be stored.
+        message = from_json(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
+    return message
