@@ -1,6 +1,5 @@
 """Settings: `OFFSHIFT_*` variables first, then `offshift.toml` in the state directory."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +13,7 @@ from pydantic_settings import (
 )
 
 from offshift_chassis.home import state_directory
-
-SETTINGS_FILE = "offshift.toml"
+from offshift_chassis.settings_file import read_settings_file
 
 
 def _split_commas(value: Any) -> Any:
@@ -23,21 +21,6 @@ def _split_commas(value: Any) -> Any:
 
 
 CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
-
-
-class SettingsFileError(ValueError):
-    pass
-
-
-def read_settings_file() -> dict[str, Any]:
-    path = state_directory() / SETTINGS_FILE
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except ValueError as error:
-        raise SettingsFileError(f"{path}: {error}") from None
-    return {name.lower().removeprefix("offshift_"): value for name, value in values.items()}
 
 
 class Settings(BaseSettings):
