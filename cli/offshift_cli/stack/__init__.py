@@ -1,0 +1,3 @@
+"""The local stack: private servers and all services, under one launcher."""
+
+SERVICES = ("sessions", "sandboxes", "publisher", "projects", "gateway")

@@ -1,0 +1,34 @@
+"""Finding the programs that offshift runs."""
+
+import os
+import shutil
+from pathlib import Path
+
+from offshift_cli.main import CommandError
+
+# Programs, and the Debian packages that have them.
+PACKAGES = {"postgres": "postgresql", "nats-server": "nats-server", "bwrap": "bubblewrap", "git": "git"}
+
+
+def missing(program: str, package: str) -> CommandError:
+    return CommandError(f"{program} is not installed; on Debian or Ubuntu: sudo apt-get install {package}")
+
+
+def find_program(name: str) -> Path:
+    # Debian puts nats-server in /usr/sbin, which is not on an ordinary user's PATH.
+    if found := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
+        return Path(found).absolute()
+    raise missing(name, PACKAGES[name])
+
+
+def find_postgres(version: str | None = None) -> Path:
+    """The directory of PostgreSQL's programs: of this major version if it is installed, or else the newest."""
+    installed = {path.parts[-3]: path.parent for path in Path("/usr/lib/postgresql").glob("*/bin/initdb")}
+    if version in installed:
+        return installed[version]
+    if installed and not (version and shutil.which("postgres")):
+        newest = max(installed, key=float)
+        if version:
+            raise missing(f"PostgreSQL {version}, which wrote the database,", f"postgresql-{version}")
+        return installed[newest]
+    return Path(os.path.realpath(find_program("postgres"))).parent
