@@ -1,5 +1,6 @@
 """What is asked of the projects service. Secret values travel only here, by request and reply."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Generic, Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field, StringConstraints
 from offshift_contracts import limits
 from offshift_contracts.commands import Line
 from offshift_contracts.ids import Id
-from offshift_contracts.message import Done, Model, Reply, ReplyT, Request
+from offshift_contracts.message import Done, Event, Model, Reply, ReplyT, Request
 from offshift_contracts.values import Author, Provider
 
 Action = Literal["run_session", "read_session", "answer_input_request", "operate"]
@@ -123,3 +124,35 @@ class HeldSecrets(Reply):
 class GetHeldSecrets(ProjectsRequest[HeldSecrets]):
     session: Id
     secrets: tuple[tuple[Id, str], ...] = Field(description="Each one's `secrets` id and name.")
+
+
+class KeyEvent(Event):
+    """A change in the projects service's log `keys`. The record's actor is the person who made it."""
+
+    topic = "keys"
+
+    name: KeyName
+    host: str | None
+
+
+class KeySet(KeyEvent):
+    stored_as: Id = Field(description="Names the encrypted value, which is kept outside the log so that it can go.")
+
+
+class KeyRemoved(KeyEvent):
+    pass
+
+
+_RESERVED_NAMES = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|PWD|TMPDIR|IFS|ENV|BASH_\w+|BASHOPTS|SHELLOPTS|PS4|PROMPT_COMMAND|GCONV_PATH"
+    r"|PYTHON(PATH|HOME|STARTUP)|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS|USE_ENV_PROXY)|SSL_CERT_(FILE|DIR)|IS_SANDBOX"
+    r"|(HTTPS?|ALL|NO|FTP)_PROXY|OPENAI_(API_KEY|BASE_URL)|CLAUDECODE"
+    r"|(LD|XDG|GIT|OFFSHIFT|ANTHROPIC|CLAUDE|CODEX|OPENCODE)_\w*",
+    re.IGNORECASE,
+)
+
+
+def check_secret_name(name: str) -> None:
+    """A secret becomes an environment variable, so some names are not free."""
+    if _RESERVED_NAMES.fullmatch(name):
+        raise ValueError(f"a secret cannot be named {name}: that variable changes how the sandbox or its agent runs")

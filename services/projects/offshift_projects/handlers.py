@@ -1,0 +1,83 @@
+"""The answers to the requests in `offshift_contracts.access`."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from offshift_contracts import access
+from offshift_contracts.envelope import Record
+from offshift_contracts.events import PromptSettled
+from offshift_contracts.message import Done
+from offshift_contracts.problems import Refusal
+from offshift_projects.held import HeldAnswers
+from offshift_projects.keys import Keys
+from offshift_projects.models import PROVIDERS, Models
+from offshift_projects.people import People
+from offshift_projects.targets import remote_of
+from offshift_projects.vault import Vault
+
+
+@dataclass
+class Handlers:
+    people: People
+    vault: Vault
+    keys: Keys
+    models: Models
+    held: HeldAnswers
+
+    async def authenticate(self, request: access.Authenticate, sender: str) -> access.Person:
+        return self.people.authenticate(request.token)
+
+    async def authorize(self, request: access.Authorize, sender: str) -> access.Person:
+        return self.people.require(request.person, request.action)
+
+    async def admit(self, request: access.Admit, sender: str) -> access.Admission:
+        person = self.people.require(request.person, "run_session")
+        remote_of(request.target)
+        provider = await self.models.provider_for(request.agent, request.model)
+        return access.Admission(author=person.author, repository=request.target, provider=provider)
+
+    async def set_key(self, request: access.SetKey, sender: str) -> Done:
+        self.people.require(request.person, "manage_credentials")
+        await self.keys.set(request.person, request.name, request.host, request.value)
+        return Done()
+
+    async def remove_key(self, request: access.RemoveKey, sender: str) -> Done:
+        self.people.require(request.person, "manage_credentials")
+        await self.keys.remove(request.person, request.name, request.host)
+        return Done()
+
+    async def list_keys(self, request: access.ListKeys, sender: str) -> access.KeyList:
+        self.people.require(request.person, "manage_credentials")
+        ring = await self.keys.ring()
+        keys = [access.KeyInfo(name=key.name, host=key.host, set_at=key.set_at) for key in ring.keys]
+        keys += [
+            access.KeyInfo(name=provider, host=None, set_at=None)
+            for provider in PROVIDERS
+            if self.models.keys_in_settings[provider] and not ring.find(provider)
+        ]
+        return access.KeyList(keys=tuple(sorted(keys, key=lambda key: (key.name, key.host or ""))))
+
+    async def get_git_credential(self, request: access.GetGitCredential, sender: str) -> access.GitCredential:
+        remote = remote_of(request.repository)
+        if remote and remote.scheme == "ssh":
+            return access.GitCredential(ssh_key=await self.keys.value("ssh-key", [*remote.key_hosts, None]))
+        if remote and remote.scheme in ("https", "http"):
+            return access.GitCredential(token=await self.keys.value("git-token", remote.key_hosts))
+        return access.GitCredential()
+
+    async def get_session_keys(self, request: access.GetSessionKeys, sender: str) -> access.SessionKeys:
+        if request.provider and sender != "sandboxes":
+            raise Refusal("forbidden", f"the {sender} service may not have a model key", HTTPStatus.FORBIDDEN)
+        model = await self.models.access(request.provider) if request.provider else None
+        return access.SessionKeys(seal=self.vault.session_key(request.session), model=model)
+
+    async def hold_secrets(self, request: access.HoldSecrets, sender: str) -> Done:
+        self.people.require(request.person, "answer_input_request")
+        await self.held.hold(request)
+        return Done()
+
+    async def get_held_secrets(self, request: access.GetHeldSecrets, sender: str) -> access.HeldSecrets:
+        return access.HeldSecrets(values=await self.held.values(request))
+
+    async def prompt_settled(self, event: PromptSettled, record: Record) -> None:
+        await self.held.forget(record.subject, event.prompt)
