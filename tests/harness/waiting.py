@@ -1,0 +1,25 @@
+import asyncio
+import inspect
+import time
+
+PATIENCE = 60
+
+
+def wait_until(condition, timeout=PATIENCE):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"{condition.__qualname__} was still {value!r} after {timeout} s"
+        time.sleep(0.02)
+    return value
+
+
+async def eventually(condition, timeout=PATIENCE):
+    """`wait_until` for async tests. The condition may be async too."""
+    deadline = time.monotonic() + timeout
+    while True:
+        value = condition()
+        if value := (await value if inspect.isawaitable(value) else value):
+            return value
+        assert time.monotonic() < deadline, f"{condition.__qualname__} was still {value!r} after {timeout} s"
+        await asyncio.sleep(0.02)
