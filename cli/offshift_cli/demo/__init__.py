@@ -1,0 +1,1 @@
+"""The demo, and the scripted model that it and the tests run against."""
