@@ -25,7 +25,7 @@ class Claude(Conversing):
     conversation_paths: ClassVar[tuple[str, ...]] = (".claude/projects",)
 
     def command(self, launch: Launch) -> Command:
-        tools = {"mcpServers": {TOOLS_NAME: {"type": "http", "url": launch.tools_url}}}
+        tools = {"mcpServers": {TOOLS_NAME: {"type": "http", "url": launch.tools_url, "alwaysLoad": True}}}
         argv = [
             *launch.program,
             "--print",
@@ -46,6 +46,9 @@ class Claude(Conversing):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": str(MODEL_RETRIES),
             "CLAUDE_CODE_EAGER_FLUSH": "1",
+            # The planning tool that sends the whole plan each time.
+            "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
+            "CLAUDE_CODE_ENABLE_TASKS": "0",
             "IS_SANDBOX": "1",
         }
         return Command(argv, environment)

@@ -48,6 +48,7 @@ class Codex(RpcAgent):
             # By default it hides variables named like KEY, SECRET or TOKEN from commands, which need them.
             "shell_environment_policy.ignore_default_excludes": True,
             "features.default_mode_request_user_input": True,
+            "tools.update_plan.enabled": True,
             "check_for_update_on_startup": False,
             "analytics.enabled": False,
             "features.plugins": False,
@@ -112,6 +113,8 @@ class Codex(RpcAgent):
     def _completed(self, item: Json, parent: str | None) -> Iterator[Effect]:
         if item["type"] == "agentMessage":
             yield from self.passage("text", item["text"], parent)
+            if questions := item.get("questions"):
+                yield self.asked(_in_common_shape(question) for question in questions)
             if not parent:
                 self.answer = keep_start(item["text"], ANSWER_CHARACTERS)
         elif item["type"] == "reasoning":
@@ -134,11 +137,16 @@ class Codex(RpcAgent):
         return failed(Cause.AGENT_FAILED if kind == "sandboxError" else Cause.MODEL_ERROR, words)
 
 
+def _in_common_shape(question: Json) -> Json:
+    """A question from the tool that does not wait for its answer."""
+    return {"question": question["title"], "options": [{"label": label} for label in question.get("options") or ()]}
+
+
 def _call(item: Json, parent: str | None) -> ToolCall | None:
     match item:
         case {"type": "commandExecution", "command": command}:
             # `command` wraps the model's own words in a call of the shell.
-            actions = item.get("commandActions") or ()
+            actions = item.get("commandActions") or []
             title = actions[0]["command"] if len(actions) == 1 else command
             return tool_call(item["id"], "exec_command", {"command": command}, title, parent)
         case {"type": "fileChange", "changes": changes}:
@@ -148,7 +156,7 @@ def _call(item: Json, parent: str | None) -> ToolCall | None:
             return tool_call(item["id"], f"mcp__{server}__{tool}", item["arguments"], parent=parent)
         case {"type": "webSearch" | "imageView" | "collabAgentToolCall" as kind}:
             arguments = {name: item[name] for name in ("query", "path", "prompt") if item.get(name)}
-            return tool_call(item["id"], item.get("tool", kind), arguments, parent=parent)
+            return tool_call(item["id"], item.get("tool") or kind, arguments, parent=parent)
     return None
 
 

@@ -9,8 +9,17 @@ from offshift_sandboxes.agents.conversing import MADE_UP_KEY, Json
 from offshift_sandboxes.agents.endings import failed
 from offshift_sandboxes.agents.interface import Command, Effect, Launch
 from offshift_sandboxes.agents.rpc import describe_error
+from offshift_supervisor import layout
 
 SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+
+# Unless these say that it has its plugin library, it asks npm at each start, and every session shows a refused host.
+NO_DOWNLOAD = {
+    f"{layout.HOME}/.config/opencode/node_modules/.keep": "",
+    f"{layout.HOME}/.config/opencode/package-lock.json": json.dumps(
+        {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    ),
+}
 
 
 class OpenCode(Acp):
@@ -36,7 +45,8 @@ class OpenCode(Acp):
             provider["models"] = {model: {}}
             settings["model"] = f"{name}/{model}"
         environment = {f"OPENCODE_DISABLE_{feature}": "1" for feature in SWITCHED_OFF}
-        return Command([*launch.program, "acp"], {**environment, "OPENCODE_CONFIG_CONTENT": json.dumps(settings)})
+        environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
+        return Command([*launch.program, "acp"], environment, NO_DOWNLOAD)
 
     def tool_name(self, announcement: Json) -> str:
         return str(announcement["title"])
