@@ -17,6 +17,8 @@ CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAI
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON events EXECUTE FUNCTION refuse_change()
 """
 
+_FIRST_EVENTS = "CREATE INDEX ON events (topic, originator_id) WHERE originator_version = 1"
+
 # The first record always fits, however long it is.
 _PAGE = """
 SELECT coalesce(string_agg(state, '\\x0a' ORDER BY originator_version), '') AS lines,
@@ -73,7 +75,7 @@ class Logs:
         recorder = await when_available(
             lambda: database.call(lambda: Recorder(database.datastore, events_table_name="events"))
         )
-        await database.migrate("log", [recorder.create_in, _APPEND_ONLY])
+        await database.migrate("log", [recorder.create_in, _APPEND_ONLY, _FIRST_EVENTS])
         return cls(database, recorder)
 
     async def page(self, log_id: str, after: int) -> tuple[bytes, int]:
@@ -81,12 +83,3 @@ class Logs:
         limits = {"records": PAGE_RECORDS, "bytes": PAGE_BYTES}
         [row] = await self.database.rows(_PAGE, {"log": log_id, "after": after, **limits})
         return row["lines"], row["last"]
-
-    async def names(self, after: str = "") -> list[str]:
-        """The next thousand logs, in order."""
-        rows = await self.database.rows(
-            "SELECT originator_id FROM events WHERE originator_version = 1 AND originator_id > %s"
-            " ORDER BY originator_id LIMIT 1000",
-            [after],
-        )
-        return [row["originator_id"] for row in rows]

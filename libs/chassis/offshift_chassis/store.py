@@ -75,6 +75,7 @@ class Store(Generic[S]):
         self._logs, self._outbox, self._bus = logs, outbox, bus
         self._initial, self._evolve, self._project, self._committed = initial, evolve, project, committed
         self._cache: OrderedDict[str, Head[S]] = OrderedDict()
+        self._cache_is_void = False
         self._waiting: list[_Waiting[S]] = []
         self._wake = asyncio.Event()
 
@@ -93,6 +94,11 @@ class Store(Generic[S]):
 
     async def read(self, log: str) -> Head[S]:
         return await self.execute(log, lambda state, now: (), actor="", cause="")
+
+    async def forget(self) -> None:
+        """Drop the snapshots and the cache, so that each state is next built from its log's start."""
+        await self._logs.database.rows("DELETE FROM snapshots")
+        self._cache_is_void = True
 
     def replay(self, log: str, head: Head[S] | None = None) -> Head[S]:
         """Blocking: fold the log's records after `head`, or all of them."""
@@ -127,6 +133,9 @@ class Store(Generic[S]):
 
     def _commit(self, batch: Sequence[_Waiting[S]]) -> tuple[list[Head[S] | Exception], list[Change[S]]]:
         """Decide on cached state, and again on fresh state if another replica turns out to have appended."""
+        if self._cache_is_void:
+            self._cache_is_void = False
+            self._cache.clear()
         while True:
             changes: dict[str, Change[S]] = {}
             results = [self._decide(waiting, changes) for waiting in batch]

@@ -5,7 +5,7 @@ from typing import Annotated, Generic
 from pydantic import AfterValidator, Field, StringConstraints
 
 from offshift_contracts import limits
-from offshift_contracts.ids import Id
+from offshift_contracts.ids import Id, new_id
 from offshift_contracts.message import Done, Reply, ReplyT, Request
 from offshift_contracts.values import Answer, Author
 from offshift_contracts.views import ExecutionView, SessionList, SessionView
@@ -74,6 +74,7 @@ class StopPrompt(SessionRequest[SessionView]):
 class AnswerQuestions(SessionRequest[SessionView]):
     """Secret values are handed to the projects service first; `secrets` is the id they are held under."""
 
+    request: Id = Field(default_factory=new_id, description="Tells a repeat of this request from a second answer.")
     pause: int
     answers: Annotated[tuple[Answer, ...], Field(min_length=1, max_length=limits.QUESTIONS_PER_PAUSE)]
     secrets: Id | None = None

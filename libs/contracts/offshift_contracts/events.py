@@ -29,6 +29,7 @@ class SessionSpec(Model):
 
 
 class SessionStarted(SessionEvent):
+    session: Id
     spec: SessionSpec
     owner: Id
     title: str
@@ -82,6 +83,7 @@ class InputRequested(SessionEvent):
 
 
 class InputAnswered(SessionEvent):
+    request: Id
     pause: int
     answers: tuple[Answer, ...]
     secrets: Id | None = Field(default=None, description="Names the secret values, which the projects service holds.")
@@ -130,7 +132,7 @@ class SessionFailed(SessionEvent):
 
 
 class ExecutionSwitched(SessionEvent):
-    """The one event of the operator's log, `execution`."""
+    """The one event of the operator's log, `operator_execution`."""
 
     disabled: bool
     reason: str

@@ -12,6 +12,9 @@ from offshift_contracts.ids import Commit, Id
 from offshift_contracts.message import Done, Model, Reply, ReplyT, Request, Tagged
 from offshift_contracts.values import Answer, Author, Checkpoint, Question
 
+# The refusal that tells a host that a sandbox is not its own any more.
+FENCED = "fenced"
+
 
 class SandboxRequest(Request[ReplyT], Generic[ReplyT]):
     topic = "sessions"
@@ -25,7 +28,7 @@ class Lease(Reply):
     reported: int = Field(description="How many of this sandbox's reports the log holds.")
     seconds: float = Field(description="The lease lapses unless the host syncs this often.")
     spec: SessionSpec
-    author: Author
+    author: Author | None = Field(description="Of the prompt that the sandbox boots for.")
     base: Commit | None = Field(description="Where an earlier sandbox of the session started from.")
     checkpoint: Checkpoint | None
 
@@ -43,6 +46,7 @@ class Turn(Model):
     number: int
     prompt: Id
     text: str
+    title: str
     author: Author
     branch: str | None = Field(description="The session's published branch, where others may have pushed.")
     questions: tuple[Question, ...] = ()
@@ -66,10 +70,6 @@ class SyncSandbox(SandboxRequest[Assignment]):
     after: int
     reports: tuple[Tagged, ...] = ()
     turn: int = Field(description="The last turn that the host has been given.")
-
-
-class OfferSandbox(SandboxRequest[Assignment]):
-    """The host needs the room: release this sandbox if it is idle."""
 
 
 class HostRequest(Request[ReplyT], Generic[ReplyT]):

@@ -55,6 +55,13 @@ class TurnEnded(SandboxEvent):
     checkpoint: Checkpoint | None = None
 
 
+class SandboxClosed(SandboxEvent):
+    """The sandbox ended between turns, with all its work saved."""
+
+    turn: int | None = Field(description="No later turn began there. Null if the host cannot tell.")
+    reason: str
+
+
 class ErrorReported(SandboxEvent):
     """An error that names no prompt. A fatal one fails every unfinished prompt; another changes nothing."""
 

@@ -1,0 +1,1 @@
+"""The rules of a session, as pure functions. The time is passed in, and ids are derived."""

@@ -1,0 +1,120 @@
+"""What a session's log adds up to."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from offshift_contracts.events import PromptQueued, PublishRequested, SessionStarted
+from offshift_contracts.message import Model
+from offshift_contracts.problems import Refusal
+from offshift_contracts.values import Answer, Checkpoint, Failure, Question
+from offshift_contracts.views import PauseView, PromptView, Usage
+
+TITLE_CHARACTERS = 72
+
+
+class Prompt(Model):
+    """An unfinished prompt. One whose pause is answered is `queued` again, at the front."""
+
+    asked: PromptQueued
+    stage: Literal["queued", "running", "waiting", "publishing"] = "queued"
+    stopping: bool = False
+    pause: PauseView | None = None
+    secrets: tuple[tuple[str, str], ...] = ()
+    usage: Usage = Usage()
+    retrying: str | None = None
+    answer: str = ""
+    publishing: PublishRequested | None = None
+
+    @property
+    def id(self) -> str:
+        return self.asked.prompt
+
+    @property
+    def needs_sandbox(self) -> bool:
+        """One that publishes or waits for a person does not: its work is in the log."""
+        return self.stage in ("queued", "running")
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        return self.pause.questions if self.pause else ()
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        return self.pause.answers if self.pause else ()
+
+
+class Settled(Model):
+    kind: str
+    view: PromptView
+
+
+class Lease(Model):
+    host: str
+    owner: str
+    fence: int
+    reported: int = 0
+
+
+class Sandbox(Model):
+    id: str
+    step: str = "starting"
+    ready: bool = False
+
+
+class Session(Model):
+    start: SessionStarted | None = None
+    started_at: datetime | None = None
+    order: tuple[str, ...] = ()
+    """Every prompt's id, as queued."""
+    queue: tuple[Prompt, ...] = ()
+    settled: dict[str, Settled] = {}
+    failure: Failure | None = None
+
+    sandbox: Sandbox | None = None
+    sandboxes_requested: int = 0
+    leases: dict[str, Lease] = {}
+    """Of earlier sandboxes too, whose late reports must still be told from repeats."""
+    active_at: datetime | None = None
+
+    turn: int = 0
+    pauses: int = 0
+    answer_requests: tuple[str, ...] = ()
+    usage: Usage = Usage()
+
+    ref: str | None = None
+    base: str | None = None
+    checkpoint: Checkpoint | None = None
+    branch: str | None = None
+    published_head: str | None = None
+
+    @property
+    def started(self) -> SessionStarted:
+        if self.start is None:
+            raise Refusal("session_not_found", "there is no such session", 404)
+        return self.start
+
+    @property
+    def current(self) -> Prompt | None:
+        return self.queue[0] if self.queue else None
+
+    @property
+    def running(self) -> Prompt | None:
+        return self.current if self.current and self.current.stage == "running" else None
+
+    @property
+    def lease(self) -> Lease | None:
+        return self.leases.get(self.sandbox.id) if self.sandbox else None
+
+    def existing(self) -> Self:
+        """Itself, or the refusal for a session that was never started."""
+        _ = self.started
+        return self
+
+    def uses(self, sandbox: str) -> bool:
+        return self.sandbox is not None and self.sandbox.id == sandbox
+
+
+def title_of(text: str) -> str:
+    first_line = text.lstrip("\ufeff \t\r\n")[: TITLE_CHARACTERS + 1].partition("\n")[0]
+    title = " ".join("".join(letter if letter.isprintable() else " " for letter in first_line).split())
+    return title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"

@@ -1,0 +1,1 @@
+"""Thin handlers: each checks who asks, runs the core, and replies."""

@@ -1,0 +1,75 @@
+"""The sessions' logs, and what is kept in step with them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from offshift_chassis.bus import Bus
+from offshift_chassis.database import Cursor
+from offshift_chassis.log import Logs
+from offshift_chassis.outbox import Outbox
+from offshift_chassis.store import Change, Head, Store
+from offshift_contracts import subjects
+from offshift_contracts.hosting import WakeSandbox
+from offshift_contracts.message import Event
+from offshift_sessions.checkpoints import Checkpoints
+from offshift_sessions.core.decision import Decision, Policy
+from offshift_sessions.core.describe import host_must_hear
+from offshift_sessions.core.evolve import evolve
+from offshift_sessions.core.state import Session
+from offshift_sessions.execution import ExecutionSwitch
+from offshift_sessions.views import Views
+
+
+class Sessions:
+    def __init__(
+        self, logs: Logs, outbox: Outbox, bus: Bus, views: Views, switch: ExecutionSwitch, policy: Policy
+    ) -> None:
+        self.logs, self.views, self.switch = logs, views, switch
+        self._bus, self._policy = bus, policy
+        self._store = Store(logs, outbox, bus, Session(), evolve, self._project, self._wake_host)
+
+    async def start(self) -> None:
+        await self._store.start()
+        await self.views.create()
+
+    async def decide(
+        self, session: str, command: Callable[[Decision], None], *, actor: str, cause: str
+    ) -> Head[Session]:
+        def events(state: Session, now: datetime) -> Sequence[Event]:
+            decision = Decision(state, replace(self._policy, disabled=self.switch.why_disabled), now)
+            command(decision)
+            decision.advance()
+            return decision.events
+
+        return await self._store.execute(session, events, actor=actor, cause=cause)
+
+    async def read(self, session: str) -> Head[Session]:
+        """Raises the refusal for a session that does not exist."""
+        head = await self._store.read(session)
+        head.state.existing()
+        return head
+
+    async def rebuild_views(self) -> None:
+        await self._store.forget()
+        await self.views.clear()
+        await self.fill_views()
+
+    async def fill_views(self) -> None:
+        database = self.logs.database
+        while missing := await self.views.missing():
+            heads = await database.call(lambda: [self._store.replay(session) for session in sorted(missing)])
+            await database.transact(lambda cursor: self.views.write(cursor, heads))  # noqa: B023
+
+    def _project(self, cursor: Cursor, changes: Sequence[Change[Session]]) -> None:
+        self.views.write(cursor, [change.after for change in changes])
+        for change in changes:
+            checkpoint = change.after.state.checkpoint
+            if checkpoint and checkpoint != change.before.state.checkpoint:
+                Checkpoints.keep_only(cursor, change.log, checkpoint)
+
+    def _wake_host(self, change: Change[Session]) -> None:
+        before = change.before.state
+        if before.sandbox and before.lease and host_must_hear(before, change.after.state):
+            wake = WakeSandbox(sandbox=before.sandbox.id)
+            self._bus.connection.tasks.spawn(self._bus.tell(wake, to=subjects.host(before.lease.host)))
