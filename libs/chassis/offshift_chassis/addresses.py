@@ -32,6 +32,10 @@ def plain_host(host: str) -> str:
     return host.lower().removeprefix("[").removesuffix("]").removesuffix(".")
 
 
+def host_and_port(name: str, port: int | None) -> str:
+    return (f"[{name}]" if ":" in name else name) + (f":{port}" if port else "")
+
+
 def restricted_kind(address: Address) -> str | None:
     """What keeps this from being an ordinary address on the internet, if anything does."""
     if address in _NAT64:

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from offshift_chassis.addresses import plain_host
+from offshift_chassis.addresses import host_and_port, plain_host
 
 _PRIVATE_KEY = re.compile(r"-----BEGIN ([A-Z0-9 ]*)PRIVATE KEY-----\n.+\n-----END \1PRIVATE KEY-----", re.DOTALL)
 # How OpenSSH's format starts, in base64, when its cipher is "none".
@@ -43,7 +43,3 @@ def git_host(text: str) -> str:
     if not re.fullmatch(r"[\w.:-]+", name):
         raise ValueError("the host must be a name such as github.com, or a name and a port")
     return host_and_port(name, port)
-
-
-def host_and_port(name: str, port: int | None) -> str:
-    return (f"[{name}]" if ":" in name else name) + (f":{port}" if port else "")

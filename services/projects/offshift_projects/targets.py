@@ -4,9 +4,8 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from offshift_chassis.addresses import is_listed, plain_host
+from offshift_chassis.addresses import host_and_port, is_listed, plain_host
 from offshift_contracts.problems import Refusal
-from offshift_projects.pasted import host_and_port
 
 _PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _SCP_STYLE = re.compile(r"(?:\w[^@/:\s]*@)?(?P<host>\[[0-9A-Fa-f:]+\]|\w[\w.-]*):(?P<path>[^:].*)")
