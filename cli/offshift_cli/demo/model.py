@@ -154,6 +154,8 @@ async def _follow(
 def _error(api: Api, status: int, message: str) -> web.Response:
     # The vendors say how long to wait, and a short wait keeps retries quick.
     headers = {"retry-after-ms": "100"} if status >= 429 else {}
+    if status == 429:
+        headers["retry-after"] = "1"
     return web.json_response(api.error(status, message), status=status, headers=headers)
 
 

@@ -1,12 +1,11 @@
 """Any agent that speaks the Agent Client Protocol."""
 
 from collections.abc import Generator, Iterable, Iterator
-from typing import Literal
 
 from offshift_contracts.limits import ANSWER_CHARACTERS
-from offshift_contracts.transcript import Plan, PlanStep, Text, Thought, ToolResult
+from offshift_contracts.transcript import ToolResult
 from offshift_contracts.values import Cause
-from offshift_sandboxes.agents.conversing import TOOLS_NAME, Json, text_of, tool_call
+from offshift_sandboxes.agents.conversing import TOOLS_NAME, Json, Said, as_text, plan, text_of, tool_call
 from offshift_sandboxes.agents.endings import failed
 from offshift_sandboxes.agents.interface import Command, Effect, Finished, Launch, StartOver
 from offshift_sandboxes.agents.rpc import RpcAgent
@@ -45,7 +44,7 @@ class Acp(RpcAgent):
 
     def _prompt(self, text: str) -> Effect:
         self.answer, self.unreported_calls = "", {}
-        prompt = [{"type": "text", "text": text}]
+        prompt = [{"type": "text", "text": as_text(text)}]
         return self.request("session/prompt", {"sessionId": self.conversation, "prompt": prompt})
 
     def answered(self, method: str, result: Json) -> Iterator[Effect]:
@@ -84,7 +83,7 @@ class Acp(RpcAgent):
     def serve(self, method: str, params: Json) -> Generator[Effect, None, Json | None]:
         if method != "session/request_permission":
             return None
-        yield from self._tool(params["toolCall"], running=params["toolCall"]["toolCallId"] in self.unreported_calls)
+        yield from self._tool(params["toolCall"], running=True)
         allowing = [option for option in params["options"] if option["kind"].startswith("allow")]
         if not allowing:
             return {"outcome": {"outcome": "cancelled"}}
@@ -94,35 +93,32 @@ class Acp(RpcAgent):
         # Outside a prompt, updates are history that `session/load` replays.
         if method != "session/update" or self.awaited != "session/prompt":
             return
-        update = params["update"]
+        yield from self.updated(params["update"])
+
+    def updated(self, update: Json) -> Iterator[Effect]:
         match update["sessionUpdate"]:
-            case "agent_message_chunk":
-                yield from self._chunk("text", update)
-            case "agent_thought_chunk":
-                yield from self._chunk("thought", update)
+            case "agent_message_chunk" | "agent_thought_chunk" as name:
+                kind: Said = "text" if name == "agent_message_chunk" else "thought"
+                if text := text_of([update["content"]]):
+                    is_first = update.get("messageId") != self.message_id
+                    self.message_id = update.get("messageId")
+                    if is_first:
+                        self.answer = ""
+                    if kind == "text":
+                        self.answer = (self.answer + text)[:ANSWER_CHARACTERS]
+                    yield from self.chunk(kind, text, is_first)
             case "tool_call":
                 self.answer = ""
-                self.unreported_calls[update["toolCallId"]] = {"tool": self.tool_name(update)}
+                name = update.get("name") or update.get("kind") or "other"
+                self.unreported_calls[update["toolCallId"]] = {"tool": name}
                 yield from self._tool(update, running=len(self.unreported_calls) > OPEN_CALLS)
             case "tool_call_update":
                 yield from self._tool(update)
             case "plan":
-                steps = (PlanStep(text=entry["content"], status=entry["status"]) for entry in update["entries"])
-                yield Plan(steps=tuple(steps))
+                yield plan(update["entries"])
 
-    def tool_name(self, announcement: Json) -> str:
-        return str(announcement.get("kind") or "other")
-
-    def _chunk(self, kind: Literal["text", "thought"], update: Json) -> Iterator[Effect]:
-        text, message_id = text_of([update["content"]]), update.get("messageId")
-        is_new_message = message_id != self.message_id
-        self.message_id = message_id
-        if kind == "text":
-            self.answer = (text if is_new_message else self.answer + text)[:ANSWER_CHARACTERS]
-        if is_new_message or self.last_said != kind:
-            yield from self.passage(kind, text)
-        else:
-            yield (Text if kind == "text" else Thought)(text=text)
+    def chunk(self, kind: Said, text: str, is_first: bool) -> Iterator[Effect]:
+        yield self.piece(kind, text, is_first)
 
     def _tool(self, update: Json, running: bool = False) -> Iterator[Effect]:
         call, status = update["toolCallId"], update.get("status") or "pending"

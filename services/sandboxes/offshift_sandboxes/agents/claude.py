@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
-from offshift_contracts.transcript import Plan, PlanStep, ToolResult
+from offshift_contracts.transcript import ToolResult
 from offshift_contracts.values import Cause
 from offshift_sandboxes.agents.conversing import (
     MADE_UP_KEY,
@@ -13,12 +13,17 @@ from offshift_sandboxes.agents.conversing import (
     TOOLS_NAME,
     Conversing,
     Json,
+    as_text,
+    plan,
     send,
     text_of,
     tool_call,
 )
 from offshift_sandboxes.agents.endings import failed
 from offshift_sandboxes.agents.interface import Command, Effect, Finished, Launch, StartOver
+
+# These start turns that nobody prompted, or move the work out of the workspace.
+UNSUITED_TOOLS = ("ScheduleWakeup", "CronCreate", "Monitor", "Workflow", "EnterWorktree")
 
 
 class Claude(Conversing):
@@ -34,6 +39,7 @@ class Claude(Conversing):
             "--output-format=stream-json",
             "--permission-mode=bypassPermissions",
             "--permission-prompt-tool=stdio",
+            f"--disallowedTools={','.join(UNSUITED_TOOLS)}",
             f"--mcp-config={json.dumps(tools)}",
         ]
         if launch.model:
@@ -45,6 +51,8 @@ class Claude(Conversing):
             "ANTHROPIC_API_KEY": MADE_UP_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": str(MODEL_RETRIES),
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+            # The conversation is on disk before a turn's result is printed.
             "CLAUDE_CODE_EAGER_FLUSH": "1",
             # The planning tool that sends the whole plan each time.
             "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
@@ -54,7 +62,7 @@ class Claude(Conversing):
         return Command(argv, environment)
 
     def begin(self, launch: Launch) -> Iterable[Effect]:
-        return [send({"type": "user", "message": {"role": "user", "content": launch.prompt}})]
+        return [send({"type": "user", "message": {"role": "user", "content": as_text(launch.prompt)}})]
 
     def handle(self, message: Json) -> Iterator[Effect]:
         match message:
@@ -86,8 +94,7 @@ class Claude(Conversing):
             case {"type": "tool_use", "id": call, "name": tool, "input": arguments}:
                 yield tool_call(call, tool, arguments, parent=parent)
                 if tool == "TodoWrite":
-                    steps = (PlanStep(text=todo["content"], status=todo["status"]) for todo in arguments["todos"])
-                    yield Plan(steps=tuple(steps), parent=parent)
+                    yield plan(arguments["todos"], parent)
 
     def _control(self, request_id: str, request: Json) -> Iterator[Effect]:
         reply: Json

@@ -53,6 +53,8 @@ class Codex(RpcAgent):
             "analytics.enabled": False,
             "features.plugins": False,
             "features.apps": False,
+            # A goal starts turns that nobody prompted.
+            "features.goals": False,
             **({"model": launch.model} if launch.model else {}),
         }
         options = [f"--config={name}={json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()]

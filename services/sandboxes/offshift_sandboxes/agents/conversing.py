@@ -1,6 +1,7 @@
 """What the agents that speak JSON lines have in common."""
 
 import json
+import zlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
@@ -8,12 +9,13 @@ from typing import Any, Literal
 from pydantic_core import from_json
 
 from offshift_contracts.limits import QUESTIONS_PER_PAUSE
-from offshift_contracts.transcript import Text, Thought, ToolCall
+from offshift_contracts.transcript import Plan, PlanStep, Text, Thought, ToolCall
 from offshift_contracts.values import Cause, Question
 from offshift_sandboxes.agents.endings import describe_exit, failed
 from offshift_sandboxes.agents.interface import Agent, Asked, Effect, Finished, Send, StartOver
 
 Json = dict[str, Any]
+Said = Literal["text", "thought"]
 
 MADE_UP_KEY = "offshift-broker-adds-the-key"
 TOOLS_NAME = "offshift"
@@ -27,12 +29,22 @@ def send(message: Json) -> Send:
     return Send(json.dumps(message, separators=(",", ":")))
 
 
+def as_text(prompt: str) -> str:
+    """Agents take a leading slash for a command of their own, and may end the turn without asking the model."""
+    return f"The request:\n{prompt}" if prompt.lstrip().startswith("/") else prompt
+
+
 def tool_call(call: str, tool: str, arguments: Any, title: str = "", parent: str | None = None) -> ToolCall:
     given = arguments if isinstance(arguments, dict) else {}
     title = title or next((given[name] for name in TITLE_FIELDS if isinstance(given.get(name), str)), tool)
     line = title.strip().partition("\n")[0][:TITLE_CHARACTERS]
     shown = line if line == title.strip() else f"{line}…"
     return ToolCall(call=call, tool=tool, title=shown, input=given, parent=parent)
+
+
+def plan(entries: Iterable[Json], parent: str | None = None) -> Plan:
+    steps = (PlanStep(text=entry["content"], status=entry["status"]) for entry in entries)
+    return Plan(steps=tuple(steps), parent=parent)
 
 
 def text_of(content: Any) -> str:
@@ -46,7 +58,10 @@ class Conversing(Agent):
     started: bool = False
     """The program has spoken its protocol."""
 
-    last_said: Literal["text", "thought"] | None = None
+    last_passage: int | None = None
+    """Its checksum: a retried model request may bring the same passage again."""
+
+    last_said: Said | None = None
     """What the transcript ends with, so that the next passage of that kind is set apart from it."""
 
     questions_asked: int = 0
@@ -59,7 +74,7 @@ class Conversing(Agent):
         if line.lstrip().startswith("{"):
             for effect in self.handle(parse(line)):
                 if isinstance(effect, ToolCall | Finished):
-                    self.last_said = None
+                    self.last_said = self.last_passage = None
                 yield effect
 
     def exited(self, status: int, stderr: str) -> Finished | StartOver:
@@ -69,12 +84,17 @@ class Conversing(Agent):
             return StartOver()
         return failed(Cause.AGENT_START_FAILED, describe_exit("The agent did not start. It", status, stderr))
 
-    def passage(self, kind: Literal["text", "thought"], text: str, parent: str | None = None) -> Iterator[Effect]:
-        """A new passage of words or reasoning."""
-        if text:
-            gap = "\n\n" if self.last_said == kind else ""
-            self.last_said = kind
-            yield (Text if kind == "text" else Thought)(text=gap + text, parent=parent)
+    def passage(self, kind: Said, text: str, parent: str | None = None) -> Iterator[Effect]:
+        """A whole passage of words or reasoning."""
+        checksum = zlib.crc32(text.encode())
+        if text and checksum != self.last_passage:
+            self.last_passage = checksum
+            yield self.piece(kind, text, is_first=True, parent=parent)
+
+    def piece(self, kind: Said, text: str, is_first: bool, parent: str | None = None) -> Effect:
+        gap = "\n\n" if is_first and self.last_said == kind else ""
+        self.last_said = kind
+        return (Text if kind == "text" else Thought)(text=gap + text, parent=parent)
 
     def asked(self, questions: Iterable[Mapping[str, Any]]) -> Asked:
         """Questions from Claude Code's or Codex's own tool, which shape them alike."""

@@ -1,11 +1,13 @@
 """OpenCode, through ACP."""
 
 import json
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
+from offshift_contracts.transcript import ToolCall
 from offshift_contracts.values import Cause
 from offshift_sandboxes.agents.acp import Acp
-from offshift_sandboxes.agents.conversing import MADE_UP_KEY, Json
+from offshift_sandboxes.agents.conversing import MADE_UP_KEY, Json, Said, plan
 from offshift_sandboxes.agents.endings import failed
 from offshift_sandboxes.agents.interface import Command, Effect, Launch
 from offshift_sandboxes.agents.rpc import describe_error
@@ -13,17 +15,37 @@ from offshift_supervisor import layout
 
 SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
-# Unless these say that it has its plugin library, it asks npm at each start, and every session shows a refused host.
-NO_DOWNLOAD = {
-    f"{layout.HOME}/.config/opencode/node_modules/.keep": "",
-    f"{layout.HOME}/.config/opencode/package-lock.json": json.dumps(
-        {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
-    ),
+# ACP does not say when a model request is repeated, so a plugin does, just before the new request.
+RETRY_NOTICE = "_offshift/retrying"
+RETRY_PLUGIN = """
+const retrying = new Set()
+export const Offshift = async () => ({
+  event: async ({ event }) => {
+    if (event.type === "session.status" && event.properties.status.type === "retry")
+      retrying.add(event.properties.sessionID)
+  },
+  "chat.params": async ({ sessionID }) => {
+    if (retrying.delete(sessionID))
+      process.stdout.write(JSON.stringify({ method: "NOTICE", params: { sessionId: sessionID } }) + "\\n")
+  },
+})
+""".replace("NOTICE", RETRY_NOTICE)
+
+CONFIGURATION = f"{layout.HOME}/.config/opencode"
+FILES = {
+    f"{CONFIGURATION}/plugin/offshift.js": RETRY_PLUGIN,
+    # Unless these say that it has its plugin library, it asks npm at each start, which shows as a refused host.
+    f"{CONFIGURATION}/node_modules/.keep": "",
+    f"{CONFIGURATION}/package-lock.json": '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}',
 }
 
 
 class OpenCode(Acp):
     conversation_paths: ClassVar[tuple[str, ...]] = (".local/share/opencode",)
+
+    held_kind: Said = "text"
+    held_text: str = ""
+    """The passage being streamed, kept back until it is known not to be part of a reply that broke off."""
 
     def command(self, launch: Launch) -> Command:
         model = (launch.model or "").removeprefix(f"{launch.provider}/")
@@ -46,10 +68,46 @@ class OpenCode(Acp):
             settings["model"] = f"{name}/{model}"
         environment = {f"OPENCODE_DISABLE_{feature}": "1" for feature in SWITCHED_OFF}
         environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
-        return Command([*launch.program, "acp"], environment, NO_DOWNLOAD)
+        return Command([*launch.program, "acp"], environment, FILES)
 
-    def tool_name(self, announcement: Json) -> str:
-        return str(announcement["title"])
+    def begin(self, launch: Launch) -> Iterable[Effect]:
+        if launch.provider == "openai" and not launch.model:
+            return [failed(Cause.AGENT_START_FAILED, "On an OpenAI-compatible endpoint, OpenCode needs --model.")]
+        self.held_text = ""
+        return super().begin(launch)
+
+    def notified(self, method: str, params: Json) -> Iterator[Effect]:
+        if method == RETRY_NOTICE and params["sessionId"] == self.conversation:
+            self.held_text = self.answer = ""
+        yield from super().notified(method, params)
+
+    def chunk(self, kind: Said, text: str, is_first: bool) -> Iterator[Effect]:
+        if is_first or kind != self.held_kind:
+            yield from self._release()
+        self.held_kind = kind
+        self.held_text += text
+
+    def _release(self) -> Iterator[Effect]:
+        text, self.held_text = self.held_text, ""
+        return self.passage(self.held_kind, text)
+
+    def updated(self, update: Json) -> Iterator[Effect]:
+        match update:
+            case {"sessionUpdate": "tool_call", "title": title, "status": "pending"}:
+                # The title is the tool's name, and the input is still a placeholder.
+                update = {**update, "name": title, "rawInput": None}
+            case {"status": "completed", "rawOutput": {"metadata": {"exit": status}}} if status != 0:
+                update = {**update, "status": "failed"}
+        for effect in super().updated(update):
+            if isinstance(effect, ToolCall):
+                yield from self._release()
+            yield effect
+            if isinstance(effect, ToolCall) and effect.tool == "todowrite":
+                yield plan(effect.input["todos"])
+
+    def answered(self, method: str, result: Json) -> Iterator[Effect]:
+        yield from self._release()
+        yield from super().answered(method, result)
 
     def prompt_failed(self, error: Json) -> Effect:
-        return failed(Cause.MODEL_ERROR, describe_error(error))
+        return failed(Cause.MODEL_ERROR, describe_error(error).removeprefix("Internal error: "))
