@@ -1,0 +1,143 @@
+"""Jobs as rows: added once by id, claimed by one replica at a time, and retried until they are done.
+
+A job runs again if its replica dies before recording the end, so its effect must carry the job's id.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+import structlog
+
+from offshift_chassis.database import Database
+from offshift_chassis.tasks import Tasks, every, when_available
+
+log = structlog.get_logger()
+
+# How soon another replica takes over the jobs of one that died.
+CLAIM_SECONDS = 5
+POLL_SECONDS = 0.5
+BATCH = 16
+RUNNING_PER_LANE = 32
+RUNNING = 512
+
+# A finished job keeps its row, without payload or due time, so that adding it again does nothing.
+_SCHEMA = """
+CREATE TABLE jobs (
+    queue text, id text, lane text NOT NULL, payload bytea, attempts int NOT NULL DEFAULT 0,
+    due_at timestamptz DEFAULT now(), claimed_until timestamptz, last_error text,
+    PRIMARY KEY (queue, id)
+);
+CREATE INDEX ON jobs (queue, due_at) WHERE due_at IS NOT NULL
+"""
+
+_CLAIM = """
+WITH due AS MATERIALIZED (
+    SELECT id FROM jobs
+    WHERE queue = %(queue)s AND due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
+      AND lane <> ALL(%(full_lanes)s::text[]) AND id <> ALL(%(running)s::text[])
+    ORDER BY due_at LIMIT %(batch)s FOR UPDATE SKIP LOCKED
+)
+UPDATE jobs SET attempts = attempts + 1, claimed_until = now() + make_interval(secs => %(seconds)s)
+FROM due WHERE queue = %(queue)s AND jobs.id = due.id
+RETURNING jobs.id, lane, payload, attempts AS attempt
+"""
+
+
+class Job(NamedTuple):
+    id: str
+    lane: str
+    payload: bytes
+    attempt: int
+
+
+class TryAgain(Exception):
+    """Raised by a handler for an expected failure. Any other error is retried too, and logged with its trace."""
+
+
+class GiveUp(Exception):
+    """Raised by a handler when no later attempt can work."""
+
+
+class Jobs:
+    """One queue. `delays` are the seconds before each retry; when they run out, the job is given up."""
+
+    def __init__(
+        self, database: Database, queue: str, handler: Callable[[Job], Awaitable[None]], delays: Sequence[float]
+    ) -> None:
+        self._database, self._queue, self._handler, self._delays = database, queue, handler, delays
+        self._running: dict[str, Job] = {}
+        self._wake = asyncio.Event()
+
+    async def start(self, tasks: Tasks) -> None:
+        await self._database.migrate("jobs", [_SCHEMA])
+        tasks.spawn(every(POLL_SECONDS, lambda: self._start_due(tasks), self._wake))
+        tasks.spawn(every(CLAIM_SECONDS / 4, self._renew_claims))
+
+    async def add(self, job_id: str, payload: bytes, lane: str = "") -> None:
+        """Only so many jobs of one lane run at once, so a slow lane leaves room for the others."""
+        await self._database.rows(
+            "INSERT INTO jobs (queue, id, lane, payload) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
+            [self._queue, job_id, lane, payload],
+        )
+        self._wake.set()
+
+    async def _start_due(self, tasks: Tasks) -> None:
+        while len(self._running) < RUNNING:
+            lanes = Counter(job.lane for job in self._running.values())
+            full_lanes = [lane for lane, count in lanes.items() if count >= RUNNING_PER_LANE]
+            busy = {"full_lanes": full_lanes, "running": list(self._running)}
+            rows = await self._database.rows(
+                _CLAIM, {"queue": self._queue, "batch": BATCH, "seconds": CLAIM_SECONDS, **busy}
+            )
+            for row in rows:
+                job = self._running[row["id"]] = Job(**row)
+                tasks.spawn(self._run(job))
+            if len(rows) < BATCH:
+                return
+
+    async def _renew_claims(self) -> None:
+        if self._running:
+            await self._database.rows(
+                "UPDATE jobs SET claimed_until = now() + make_interval(secs => %s)"
+                " WHERE queue = %s AND id = ANY(%s::text[]) AND claimed_until IS NOT NULL",
+                [CLAIM_SECONDS, self._queue, list(self._running)],
+            )
+
+    async def _run(self, job: Job) -> None:
+        try:
+            await self._handler(job)
+        except Exception as error:
+            await self._record_failure(job, error)
+        else:
+            await when_available(lambda: self._finish(job, None))
+        finally:
+            del self._running[job.id]
+            self._wake.set()
+
+    async def _record_failure(self, job: Job, error: Exception) -> None:
+        expected = isinstance(error, TryAgain | GiveUp)
+        reason = str(error) if expected else type(error).__name__
+        facts = {"queue": self._queue, "job": job.id, "attempt": job.attempt, "reason": reason}
+        if isinstance(error, GiveUp) or job.attempt > len(self._delays):
+            log.error("job_given_up", exc_info=not expected, **facts)
+            await when_available(lambda: self._finish(job, reason))
+        else:
+            log.warning("job_failed", exc_info=not expected, **facts)
+            await when_available(lambda: self._postpone(job, reason))
+
+    async def _finish(self, job: Job, error: str | None) -> None:
+        await self._database.rows(
+            "UPDATE jobs SET payload = NULL, due_at = NULL, claimed_until = NULL, last_error = %s"
+            " WHERE queue = %s AND id = %s",
+            [error, self._queue, job.id],
+        )
+
+    async def _postpone(self, job: Job, error: str) -> None:
+        """Does nothing if another replica has claimed or finished the job since."""
+        await self._database.rows(
+            "UPDATE jobs SET due_at = now() + make_interval(secs => %s), claimed_until = NULL, last_error = %s"
+            " WHERE queue = %s AND id = %s AND attempts = %s AND due_at IS NOT NULL",
+            [self._delays[job.attempt - 1], error, self._queue, job.id, job.attempt],
+        )

@@ -1,0 +1,58 @@
+"""The HTTP API, put together, and its OpenAPI description."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from offshift_chassis.bus import Bus
+from offshift_contracts.problems import Unavailable
+from offshift_gateway import problems
+from offshift_gateway.callbacks import Callbacks
+from offshift_gateway.entrance import OPEN_PATHS, RequireToken
+from offshift_gateway.log_routes import log_routes
+from offshift_gateway.server_routes import server_routes
+from offshift_gateway.session_routes import session_routes
+from offshift_gateway.watching import Watching
+
+PROBLEM_RESPONSE = {
+    "description": "A problem (RFC 9457)",
+    "content": {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+
+
+def build_app(bus: Bus, callbacks: Callbacks, watching: Watching) -> FastAPI:
+    app = FastAPI(
+        title="offshift",
+        version=version("offshift"),
+        # FastAPI's documentation pages load their scripts from other sites.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # Its telemetry would record validation failures, whose values may be secret.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        responses={"default": PROBLEM_RESPONSE},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.add_middleware(RequireToken, bus=bus)
+    problems.answer_errors_as_problems(app)
+    for routes in (session_routes(bus, callbacks), log_routes(bus, watching), server_routes(bus, callbacks)):
+        app.include_router(routes, prefix="/api/v1")
+
+    @app.get("/healthz", tags=["server"])
+    async def check_health() -> dict[str, str]:
+        if not bus.connection.is_up:
+            raise Unavailable("the gateway cannot reach NATS")
+        return {"status": "ok"}
+
+    _describe_token_and_problems(app)
+    return app
+
+
+def _describe_token_and_problems(app: FastAPI) -> None:
+    """FastAPI sees neither the middleware nor the error handlers. It keeps the description that is changed here."""
+    description = app.openapi()
+    description["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema(mode="serialization")
+    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    description["security"] = [{"token": []}]
+    for path in OPEN_PATHS:
+        description["paths"][path]["get"]["security"] = []

@@ -1,0 +1,60 @@
+"""Wiring the gateway. It keeps no session state: its database holds only the callbacks that are due."""
+
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import uvicorn
+from fastapi import FastAPI
+
+from offshift_chassis.home import kept_secret
+from offshift_chassis.service import Service
+from offshift_chassis.tasks import Tasks
+from offshift_gateway.app import build_app
+from offshift_gateway.callbacks import Callbacks
+from offshift_gateway.settings import GatewaySettings
+from offshift_gateway.watching import Watching
+
+# Longer than proxies keep an idle connection, so that they never send a request on one that is being closed.
+IDLE_CONNECTION_SECONDS = 75
+
+
+async def start(service: Service) -> None:
+    settings = GatewaySettings()
+    key = settings.callback_key or kept_secret("callback-key", lambda: secrets.token_hex(32))
+    callbacks = Callbacks(service, service.open_database(settings), key, settings.callback_hosts)
+    await callbacks.start()
+    app = build_app(service.bus, callbacks, Watching(service.bus, service.tasks))
+    await service.resources.enter_async_context(_serving(app, settings, service.tasks))
+
+
+@asynccontextmanager
+async def _serving(app: FastAPI, settings: GatewaySettings, tasks: Tasks) -> AsyncIterator[None]:
+    """The steps of uvicorn's `serve`, which would take over the process's signals and exit on a taken port."""
+    family, _, _, _, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=IDLE_CONNECTION_SECONDS,
+    )
+    config.load()
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    await server.startup([socket.create_server(address, family=family)])
+    tasks.spawn(server.main_loop())
+    try:
+        yield
+    finally:
+        # Event streams never end by themselves, and every client repeats what was not answered.
+        for listener in server.servers:
+            listener.close()
+        for connection in list(server.server_state.connections):
+            connection.transport.abort()
+        for request in server.server_state.tasks:
+            request.cancel()
