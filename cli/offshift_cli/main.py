@@ -6,6 +6,21 @@ from importlib import import_module
 
 # Name: (module, help). The module has `def <name>(argv: list[str]) -> int`, which returns the exit status.
 COMMANDS = {
+    "run": ("offshift_cli.client.prompting", "have an agent make a change, and push it as a new branch"),
+    "send": ("offshift_cli.client.prompting", "send a session a follow-up"),
+    "wait": ("offshift_cli.client.prompting", "wait for a session's last prompt"),
+    "watch": ("offshift_cli.client.prompting", "show a session from its start, and wait for its last prompt"),
+    "answer": ("offshift_cli.client.prompting", "answer an agent's questions"),
+    "stop": ("offshift_cli.client.prompting", "stop a prompt, or withdraw a queued one"),
+    "publish": ("offshift_cli.client.prompting", "push a session's saved work again"),
+    "list": ("offshift_cli.client.reading", "list sessions, newest first"),
+    "show": ("offshift_cli.client.reading", "show a session's status and prompts"),
+    "diff": ("offshift_cli.client.reading", "print a session's work as a patch"),
+    "events": ("offshift_cli.client.reading", "print a session's log as JSON Lines"),
+    "key": ("offshift_cli.client.operating", "set, list or remove model keys and git credentials"),
+    "execution": ("offshift_cli.client.operating", "disable or enable the starting of work"),
+    "rebuild": ("offshift_cli.client.operating", "rebuild every view from the logs"),
+    "callback-secret": ("offshift_cli.client.operating", "print the secret that signs your callbacks"),
     "up": ("offshift_cli.stack.commands", "start private PostgreSQL and NATS servers, and all services"),
     "down": ("offshift_cli.stack.commands", "stop all that `up` started, sandboxes too"),
     "status": ("offshift_cli.stack.commands", "show the local stack's address and processes"),
@@ -24,7 +39,7 @@ class CommandError(Exception):
 
 
 def usage() -> str:
-    rows = "\n".join(f"  {name:<10} {summary}" for name, (_, summary) in COMMANDS.items())
+    rows = "\n".join(f"  {name:<16} {summary}" for name, (_, summary) in COMMANDS.items())
     return (
         "usage: offshift COMMAND [ARGUMENT ...]\n\nBackground coding agents on your own machines.\n\n"
         f"{rows}\n\n`offshift COMMAND --help` says more."
@@ -64,5 +79,6 @@ def _dispatch(arguments: list[str]) -> int:
         raise CommandError(f"there is no command {name!r}; `offshift --help` lists them", 2)
     module = import_module(COMMANDS[name][0])
     # A command that shares its name with a built-in, such as `list`, is written with a trailing underscore.
-    command = getattr(module, f"{name}_", None) or getattr(module, name)
+    function = name.replace("-", "_")
+    command = getattr(module, f"{function}_", None) or getattr(module, function)
     return int(command(rest))

@@ -1,0 +1,69 @@
+"""Reading from a person: piped text, and lines typed at a terminal."""
+
+import os
+import select
+import sys
+import termios
+from collections.abc import Callable
+
+from offshift_cli.client.api import Problem
+from offshift_cli.client.terminal import BOLD, Screen
+
+# Above all that the server takes, which knows the exact limits. This one only ends an endless pipe.
+PIPED_BYTES = 4 * 1024 * 1024
+# A terminal silently drops what is typed past this.
+TYPED_BYTES = 4095
+
+
+class NoLongerNeeded(Exception):
+    pass
+
+
+def read_piped() -> str:
+    data = sys.stdin.buffer.read(PIPED_BYTES + 1)
+    if len(data) > PIPED_BYTES:
+        raise Problem("invalid_request", "standard input is too long: a prompt may have 1 MiB, and a secret 64 KiB")
+    return _decoded(data)
+
+
+def can_ask() -> bool:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    try:
+        # A background job that reads its terminal is suspended.
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return True
+
+
+def read_typed(label: str, *, hidden: bool = False, is_needed: Callable[[], bool] = lambda: True) -> str | None:
+    """One line, or None for Ctrl-D. While it waits, it asks `is_needed` every second."""
+    keyboard = sys.stdin.fileno()
+    usual = termios.tcgetattr(keyboard)
+    mode = [*usual[:3], usual[3] & ~termios.ECHO if hidden else usual[3], *usual[4:]]
+    # Flushing drops what was typed before the question, and afterwards the rest of a pasted secret.
+    termios.tcsetattr(keyboard, termios.TCSAFLUSH, mode)
+    typed = b""
+    try:
+        screen = Screen(sys.stderr)
+        screen.run("label", label, BOLD)
+        screen.flush()
+        while not select.select([keyboard], [], [], 1)[0]:
+            if not is_needed():
+                raise NoLongerNeeded
+        typed = os.read(keyboard, TYPED_BYTES + 1)
+        has_more_lines = bool(select.select([keyboard], [], [], 0)[0])
+    finally:
+        termios.tcsetattr(keyboard, termios.TCSAFLUSH, usual)
+        if hidden or not typed.endswith(b"\n"):
+            print(file=sys.stderr)
+    if len(typed) > TYPED_BYTES or has_more_lines:
+        raise Problem("invalid_request", "a terminal takes one line of up to 4 kB; give this on standard input")
+    return _decoded(typed).removesuffix("\n") if typed else None
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise Problem("invalid_request", f"standard input is not UTF-8 (at byte {error.start})") from None
