@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("tests.harness")
 
 from offshift_chassis.service import connected  # noqa: E402
 from offshift_chassis.settings import Settings  # noqa: E402
+from offshift_cli.demo.model import ScriptedModel  # noqa: E402
 from tests.harness import Receiver, Repository, Servers, Stack, clean_environment, running  # noqa: E402
 
 STACKS = pytest.StashKey[list]()
@@ -67,9 +68,16 @@ async def run_service(settings):
 
 
 @pytest.fixture(scope="session")
-def stack(tmp_path_factory):
+def model():
+    """The scripted model. The shared stack uses it, and so does `make_stack(**model.settings)`."""
+    with ScriptedModel(key="made-up-key-for-the-tests") as model:
+        yield model
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, model):
     """Shared: a test that kills a process, changes a key or flips a switch takes its own from `make_stack`."""
-    with Stack(tmp_path_factory.mktemp("stack")) as stack:
+    with Stack(tmp_path_factory.mktemp("stack"), **model.settings) as stack:
         yield stack
 
 

@@ -22,7 +22,7 @@ def clean_environment():
 
 
 class Stack:
-    """`settings` are `OFFSHIFT_*` variables, in lower case and without the prefix. `with` brings it up and down."""
+    """`settings` are `OFFSHIFT_*` variables, with or without the prefix. `with` brings it up and down."""
 
     def __init__(self, home, *, separate=False, command=None, **settings):
         self.home, self.separate = Path(home), separate
@@ -33,7 +33,7 @@ class Stack:
     def configure(self, **settings):
         """Change settings for the commands that follow. None removes one."""
         for name, value in settings.items():
-            variable = f"OFFSHIFT_{name.upper()}"
+            variable = "OFFSHIFT_" + name.upper().removeprefix("OFFSHIFT_")
             self.environment.pop(variable, None)
             if value is not None:
                 self.environment[variable] = json.dumps(value) if isinstance(value, dict) else str(value)

@@ -14,7 +14,7 @@ def reserve_port(host: str, port: int, held: ExitStack) -> int:
         placeholder = sockets.enter_context(socket.socket(family))
         placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         placeholder.bind(address)
-        port = placeholder.getsockname()[1]
+        port = int(placeholder.getsockname()[1])
         # Another launcher could bind beside it too, so launchers also claim a name that only one can have.
         sockets.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0offshift-port-{port}")
         held.enter_context(sockets.pop_all())
