@@ -1,0 +1,50 @@
+# Each target installs what it lacks, and says so first.
+BIN := .venv/bin
+RUN_PACKAGES := postgresql nats-server bubblewrap git openssh-client
+INSTALL_AGENTS := $(BIN)/python -m offshift_sandboxes.agents.install
+
+.PHONY: demo test lint bench chaos schemas lock runtime tools
+.NOTPARALLEL:
+
+demo: runtime
+	@$(INSTALL_AGENTS) claude
+	@$(BIN)/python -m offshift_cli.demo
+
+test: lint
+	@scripts/install-packages $(RUN_PACKAGES) openssh-server npm python3-venv
+	@$(INSTALL_AGENTS) claude codex opencode
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m offshift_contracts.schemas --check schemas
+
+bench: runtime tools
+	$(BIN)/python -m benchmarks
+
+chaos: runtime tools
+	$(BIN)/python -m tests.chaos
+
+schemas: tools
+	$(BIN)/python -m offshift_contracts.schemas schemas
+
+# Keeps the versions that still fit. To move them all: make lock LOCK_OPTIONS=--upgrade
+lock: .venv/.runtime
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.lock $(LOCK_OPTIONS)
+
+runtime: .venv/.runtime
+	@scripts/install-packages $(RUN_PACKAGES)
+
+tools: .venv/.tools
+
+.venv/.runtime: requirements.lock
+	@scripts/install-python .
+	@touch $@
+
+.venv/.tools: requirements.lock pyproject.toml
+	@scripts/install-python '.[dev]'
+	@touch .venv/.runtime $@
