@@ -106,10 +106,11 @@ class Postgres(Child):
 
     def _create(self) -> None:
         """Make the database under another name, so that an interrupted attempt is never mistaken for one."""
-        draft = self._directory / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
+        for abandoned in self._directory.glob("draft-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        draft = self._directory / f"draft-{os.getpid()}"
         options = ["--username=offshift", "--auth-local=trust", "--auth-host=reject", "--encoding=UTF8", "--locale=C"]
-        if self.spawn([self._programs / "initdb", *options, f"--pgdata={self._inside}/draft"]).wait() != 0:
+        if self.spawn([self._programs / "initdb", *options, f"--pgdata={self._inside}/{draft.name}"]).wait() != 0:
             raise CommandError(f"PostgreSQL could not create its database:\n{self.last_words()}")
         draft.rename(self._directory / "data")
         directory = os.open(self._directory, os.O_RDONLY)
