@@ -95,6 +95,7 @@ class PublishRequested(SessionEvent):
     branch: str
     base: Commit | None
     head: Commit
+    previous: Commit | None = Field(default=None, description="The `head` that was last published.")
     work: Blob
     masks: Blob | None = None
     author: Author

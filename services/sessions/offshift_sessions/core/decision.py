@@ -65,6 +65,7 @@ class Decision:
                 branch=_branch_name(state.started),
                 base=state.base,
                 head=saved.snapshot,
+                previous=state.published_head,
                 work=saved.work,
                 masks=saved.masks,
                 author=prompt.asked.author,
