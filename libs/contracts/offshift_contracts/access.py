@@ -14,7 +14,11 @@ from offshift_contracts.values import Author, Provider
 
 Action = Literal["run_session", "read_session", "answer_input_request", "operate"]
 KeyName = Literal["anthropic", "openai", "git-token", "ssh-key"]
-Secret = Annotated[str, StringConstraints(min_length=1, max_length=limits.SECRET_CHARACTERS), Field(repr=False)]
+SecretText = Annotated[str, StringConstraints(min_length=1, max_length=limits.SECRET_CHARACTERS)]
+# `repr=False` holds only on a field's outermost type.
+Secret = Annotated[SecretText, Field(repr=False)]
+OptionalSecret = Annotated[SecretText | None, Field(repr=False)]
+SecretValues = Annotated[dict[str, SecretText], Field(repr=False)]
 
 
 class ProjectsRequest(Request[ReplyT], Generic[ReplyT]):
@@ -82,8 +86,8 @@ class ListKeys(ProjectsRequest[KeyList]):
 
 
 class GitCredential(Reply):
-    token: Secret | None = None
-    ssh_key: Secret | None = None
+    token: OptionalSecret = None
+    ssh_key: OptionalSecret = None
 
 
 class GetGitCredential(ProjectsRequest[GitCredential]):
@@ -94,7 +98,7 @@ class GetGitCredential(ProjectsRequest[GitCredential]):
 class ModelAccess(Model):
     provider: Provider
     base_url: str
-    key: Secret | None
+    key: OptionalSecret
 
 
 class SessionKeys(Reply):
@@ -114,11 +118,11 @@ class HoldSecrets(ProjectsRequest[Done]):
     session: Id
     prompt: Id
     secrets: Id
-    values: dict[str, Secret]
+    values: SecretValues
 
 
 class HeldSecrets(Reply):
-    values: dict[str, Secret]
+    values: SecretValues
 
 
 class GetHeldSecrets(ProjectsRequest[HeldSecrets]):
