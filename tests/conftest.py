@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 from contextlib import AsyncExitStack, ExitStack
 
 import pytest
@@ -26,7 +27,9 @@ def pytest_runtest_makereport(item):
         used = [value for value in getattr(item, "funcargs", {}).values() if isinstance(value, Stack)]
         for stack in dict.fromkeys(used + item.stash.get(STACKS, [])):
             for name, text in stack.logs().items():
-                if name != "nats" and text:
+                if name in ("nats", "postgres"):
+                    text = "\n".join(re.findall(r".*(?:\[ERR|\[FTL|ERROR:|FATAL:|PANIC:).*", text)[-10:])
+                if text:
                     report.sections.append((f"end of {stack.home}/logs/{name}.log", text[-4000:]))
     return report
 
