@@ -1,0 +1,81 @@
+"""Saving the agent's work: its commits, and one more for the files as it left them."""
+
+import re
+from pathlib import Path
+
+from offshift_supervisor import layout
+from offshift_supervisor.workspace.conversation import save_conversation
+from offshift_supervisor.workspace.repository import Job, Places, Repository, prepare, read, remove, write
+from offshift_supervisor.workspace.setup import keep_ignoring, left_by_setup
+from offshift_supervisor.workspace.staging import changed_paths, stage
+
+DIFFSTAT_FILES = 50
+REBASES = ("rebase-merge", "rebase-apply")
+UNFINISHED = (*REBASES, "sequencer", "MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
+
+
+def checkpoint(places: Places, job: Job) -> Job:
+    base, dot_git = job["start"]["commit"], places.dot_git
+    prepare(places, job["start"])
+    keep_ignoring(places)
+    for lock in (*dot_git.glob("*.lock"), *dot_git.glob("refs/**/*.lock")):
+        remove(lock)
+    repository = Repository(places)
+    head, head_tree = repository.lookup("HEAD^{commit}", "HEAD^{tree}")
+    changed = changed_paths(repository, head or base)
+    stage(repository, changed - left_by_setup(repository, changed))
+    tree = repository.git("write-tree")
+
+    parents = _parents(repository, head, base)
+    if parents != [head]:
+        head_tree = repository.lookup(f"{parents[0]}^{{tree}}")[0] if parents else repository.empty_tree()
+    head = snapshot = parents[0] if parents else None
+    # Going back to the base is a change too, which a published branch has to follow.
+    has_undone_all = job["commit"] and head == base and places.recall("has_worked")
+    if tree != head_tree or len(parents) > 1 or has_undone_all:
+        snapshot = repository.commit(tree, parents, job["message"])
+    if job["commit"]:
+        head = snapshot
+        _end_unfinished(dot_git)
+        repository.adopt(head)
+        places.remember("has_worked", head != base)
+
+    bundle = places.exchange / layout.WORK_FILE
+    remove(bundle)
+    changes = _count("")
+    if snapshot and snapshot != base:
+        repository.detach(snapshot)
+        repository.git("bundle", "create", "--quiet", str(bundle), "HEAD", *([f"^{base}"] if base else []))
+        options = ("-M", "--stat=100", f"--stat-count={DIFFSTAT_FILES}")
+        changes = _count(repository.git("diff-tree", *options, base or repository.empty_tree(), snapshot))
+    save_conversation(places.home, job["conversation_paths"], places.exchange / layout.CONVERSATION_FILE)
+    return {"head": head, "snapshot": snapshot, "changes": changes}
+
+
+def _parents(repository: Repository, head: str | None, base: str | None) -> list[str]:
+    """HEAD, and what an unfinished merge or rebase holds. A history behind or apart from the base gets the base."""
+    parents = [head] if head else []
+    if base and head != base:
+        common = head and repository.merge_base(head, base)
+        if common == head:
+            parents = [base]
+        elif not common:
+            parents.append(base)
+    names = ("MERGE_HEAD", *(f"{rebase}/orig-head" for rebase in REBASES))
+    if held := [commit for name in names for commit in read(repository.dot_git / name).split()]:
+        parents += filter(None, repository.lookup(*(f"{commit}^{{commit}}" for commit in held)))
+    return list(dict.fromkeys(parents))
+
+
+def _end_unfinished(dot_git: Path) -> None:
+    for rebase in REBASES:
+        if (branch := read(dot_git / rebase / "head-name")).startswith("refs/"):
+            write(dot_git / "HEAD", f"ref: {branch}\n")
+    for name in UNFINISHED:
+        remove(dot_git / name)
+
+
+def _count(diffstat: str) -> Job:
+    totals = {word: int(count) for count, word in re.findall(r"(\d+) (file|ins|del)", diffstat.rpartition("\n")[2])}
+    files, insertions, deletions = (totals.get(word, 0) for word in ("file", "ins", "del"))
+    return {"files": files, "insertions": insertions, "deletions": deletions, "diffstat": diffstat}

@@ -1,0 +1,34 @@
+import pytest
+
+from tests.git.workspaces import NO_KEY
+
+
+@pytest.fixture
+async def pushed_to(make_repository, open_workspace):
+    """A workspace, and a job that merges someone's change to a.txt."""
+    repository = make_repository({"a.txt": "a\n"})
+    workspace = await open_workspace(repository)
+    repository.commit({"a.txt": "theirs\n"}, "Theirs", branch="offshift/x")
+    tip = await workspace.mirror.branch_tip("offshift/x", NO_KEY)
+    return workspace, lambda: workspace.job("merge", branch="offshift/x", commit=tip)
+
+
+@pytest.mark.parametrize("mine", ["", "echo b > b.txt; git add b.txt; git commit -qm Mine"])
+def test_others_commits_come_in_and_uncommitted_work_stays(pushed_to, mine):
+    workspace, merge = pushed_to
+    workspace.sh(f"{mine}\necho c > c.txt")
+    assert merge() == merge() == {"merged": True, "reason": ""}
+    assert workspace.sh("cat a.txt; git status --porcelain; git log HEAD..origin/offshift/x") == "theirs\n?? c.txt"
+
+
+@pytest.mark.parametrize("mine", ["echo mine > a.txt", "echo mine > a.txt; git commit -qam Mine"])
+def test_a_conflict_leaves_the_workspace_as_it_was(pushed_to, mine):
+    workspace, merge = pushed_to
+    workspace.sh(mine)
+    look = "git rev-parse HEAD; git status; cat a.txt"
+    before = workspace.sh(look)
+    result = merge()
+    assert not result["merged"]
+    assert "a.txt" in result["reason"]
+    assert workspace.sh(look) == before
+    assert workspace.sh("git log -1 --format=%s origin/offshift/x") == "Theirs"
