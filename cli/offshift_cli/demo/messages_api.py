@@ -24,7 +24,7 @@ class Messages(Api):
     path = "/v1/messages"
 
     def key(self, headers: Mapping[str, str]) -> str:
-        return headers.get("x-api-key", "")
+        return headers.get("x-api-key") or super().key(headers)
 
     def error(self, status: int, message: str) -> Json:
         return {"type": "error", "error": {"type": ERROR_TYPES.get(status, "api_error"), "message": message}}

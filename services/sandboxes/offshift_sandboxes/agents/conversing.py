@@ -102,14 +102,14 @@ class Conversing(Agent):
         for question in list(questions)[:QUESTIONS_PER_PAUSE]:
             self.questions_asked += 1
             options = (question.get("options") or [])[:50]
-            notes = [f"- {option['label']}: {option['description']}" for option in options if option.get("description")]
+            listed = [": ".join(filter(None, [option["label"], option.get("description")])) for option in options]
             several = ["Name all that apply."] if question.get("multiSelect") else []
             is_choice = bool(options) and not several
             converted.append(
                 Question(
                     name=f"question_{self.questions_asked}",
                     kind="secret" if question.get("isSecret") else "choice" if is_choice else "text",
-                    text="\n".join([question["question"], *notes, *several])[:10_000],
+                    text="\n".join([question["question"], *(f"- {line}" for line in listed), *several])[:10_000],
                     choices=tuple(option["label"][:1000] for option in options) if is_choice else (),
                 )
             )
