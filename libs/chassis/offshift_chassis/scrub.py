@@ -24,7 +24,7 @@ _JSON_START = re.compile(rb'\s*[\[{"]')
 _JSON_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
 _GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 _WORDS: tuple[tuple[int, Literal["Q", "I"]], ...] = ((8, "Q"), (4, "I"))
-_BLOCK_BYTES = 256 * 1024
+_BLOCK_BYTES = 32 * 1024
 
 
 def _encode(text: str) -> bytes:
@@ -96,10 +96,8 @@ class _Needles:
         candidates = set(self._short)
         for size, code in _WORDS:
             if table := self._by_word[size]:
-                # In blocks, so that a thread doing this lets the others run.
-                for block in range(0, len(data), _BLOCK_BYTES):
-                    for word in table.keys() & _words(data[block : block + _BLOCK_BYTES], size, code):
-                        candidates.update(table[word])
+                for word in table.keys() & _words(data, size, code):
+                    candidates.update(table[word])
         for needle in candidates:
             start = -1
             while (start := data.find(needle, start + 1)) >= 0:
@@ -171,12 +169,12 @@ class Scrubber:
         return _decode(self.scrub_bytes(_encode(text))) if self else text
 
     def scrub_bytes(self, data: bytes) -> bytes:
-        if not self or not (spans := self._find(data)):
+        if not self or not (spans := _merged(span for block in self._find(data) for span in _merged(block))):
             return data
         if _JSON_START.match(data):
             with suppress(ValueError, RecursionError):
                 json.loads(data)
-                return self._masked_document(data, _merged(spans))
+                return self._masked_document(data, spans)
         return _masked(data, spans)
 
     def scrub_json(self, value: Any) -> Any:
@@ -199,13 +197,19 @@ class Scrubber:
         if not self:
             return text, ""
         data = _encode(text)
-        spans = self._find(data)
+        spans = [span for block in self._find(data) for span in block]
         cut = len(data) if final else self._unfinished(data)
         cut = min([cut, *(start for start, end in spans if end > cut)])
         ready = _masked(data[:cut], [(start, min(end, cut)) for start, end in spans if start < cut])
         return _decode(ready), _decode(data[cut:])
 
-    def _find(self, data: bytes) -> list[Span]:
+    def _find(self, data: bytes) -> Iterator[list[Span]]:
+        """Block by block, which keeps the cost linear and lets other threads run."""
+        for offset in range(0, len(data), _BLOCK_BYTES):
+            spans = self._find_in_block(data[offset : offset + _BLOCK_BYTES + 2 * self._longest])
+            yield [(offset + start, offset + end) for start, end in spans]
+
+    def _find_in_block(self, data: bytes) -> list[Span]:
         spans = list(self._needles.find(data))
         unwrapped = _Unwrapped(data, _LINE_BREAK)
         if len(unwrapped.data) < len(data):

@@ -21,7 +21,8 @@ _SILENT = logging.Logger(__name__, logging.CRITICAL)
 
 class _Connection(web.RequestHandler):
     def __init__(self, server: web.Server) -> None:
-        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, logger=_SILENT, tcp_keepalive=False)
+        loop = asyncio.get_running_loop()
+        super().__init__(server, loop=loop, access_log=_SILENT, logger=_SILENT, tcp_keepalive=False)
         self.lost = asyncio.Event()
 
     def connection_lost(self, exc: BaseException | None) -> None:
@@ -32,6 +33,8 @@ class _Connection(web.RequestHandler):
 class Api:
     def __init__(self, guest: Guest, upstream: Upstream) -> None:
         self._guest, self._model = guest, ModelEndpoint(guest, upstream)
+        # One at a time, so that a flood of calls takes its turn with other sandboxes' work.
+        self._calling_tools = asyncio.Lock()
 
     async def serve(self, connection: socket.socket) -> None:
         loop = asyncio.get_running_loop()
@@ -64,7 +67,8 @@ class Api:
         path = request.rel_url.raw_path
         try:
             if path == layout.TOOLS_PATH:
-                return await tools.serve(request, self._guest)
+                async with self._calling_tools:
+                    return await tools.serve(request, self._guest)
             if path.startswith(f"{layout.MODEL_PATH}/"):
                 return await self._model.serve(request, path.removeprefix(layout.MODEL_PATH))
         except web.HTTPRequestEntityTooLarge as error:

@@ -6,8 +6,9 @@ MODEL_REQUESTS_AT_ONCE = 16
 
 HEAD_BYTES = 64 * 1024
 MODEL_BODY_BYTES = 32 * 1024 * 1024
-# The most that twenty questions can hold.
-TOOL_BODY_BYTES = 2 * 1024 * 1024
+# Commas and opening brackets. Parsing JSON holds the interpreter for a time that grows with these.
+MODEL_BODY_MARKS = 1_000_000
+TOOL_BODY_BYTES = 256 * 1024
 
 HEAD_SECONDS = 30.0
 CONNECT_SECONDS = 30.0

@@ -1,6 +1,7 @@
 """The model endpoint: relays inference requests, and adds the key that the sandbox never sees."""
 
 import asyncio
+import io
 import json
 import re
 from collections.abc import AsyncIterator
@@ -34,7 +35,7 @@ _REPLY_HEADERS = re.compile(
     r"content-type|retry-after(-ms)?|(x-)?request-id|x-should-retry|(anthropic|x)-ratelimit-[\w-]+|x-codex-[\w-]+"
 )
 _ERROR_TYPES = {400: "invalid_request_error", 404: "not_found_error", 413: "request_too_large"}
-_INLINE_BYTES = 256 * 1024
+_INLINE_BYTES = 32 * 1024
 
 
 def error_reply(status: int, message: str) -> web.Response:
@@ -48,6 +49,7 @@ class ModelEndpoint:
     def __init__(self, guest: Guest, upstream: Upstream) -> None:
         self._guest, self._upstream = guest, upstream
         self._room = asyncio.Semaphore(limits.MODEL_REQUESTS_AT_ONCE)
+        self._has_thread = asyncio.Lock()
 
     async def serve(self, request: web.BaseRequest, path: str) -> web.StreamResponse:
         access = self._guest.model
@@ -58,15 +60,19 @@ class ModelEndpoint:
             return error_reply(404, f"offshift relays only the inference routes of {access.provider}")
         async with self._room:
             body = await request.clone(client_max_size=limits.MODEL_BODY_BYTES).read()
-            if is_paid and (refusal := self._guest.model_refusal()) is not None:
-                return error_reply(400, refusal)
             if len(body) > _INLINE_BYTES:
-                body = await asyncio.to_thread(self._prepared, path, body)
+                async with self._has_thread:
+                    body = await asyncio.to_thread(self._prepared, path, body)
             else:
                 body = self._prepared(path, body)
+            if is_paid and (refusal := self._guest.model_refusal()) is not None:
+                return error_reply(400, refusal)
             return await _Call(self._guest, access, request, is_paid).relay(self._upstream, path, body)
 
     def _prepared(self, path: str, body: bytes) -> bytes:
+        if len(body) > limits.MODEL_BODY_MARKS and sum(map(body.count, b",[{")) > limits.MODEL_BODY_MARKS:
+            reason = f"a request may have {limits.MODEL_BODY_MARKS:,} commas and opening brackets"
+            raise web.HTTPRequestEntityTooLarge(limits.MODEL_BODY_BYTES, len(body), text=reason)
         if path == "/v1/chat/completions":
             body = _asking_for_usage(body)
         return self._guest.scrubber.scrub_bytes(body)
@@ -98,9 +104,10 @@ class _Call:
     async def relay(self, upstream: Upstream, path: str, body: bytes) -> web.StreamResponse:
         scrub = self._guest.scrubber.scrub
         url = URL(self._access.base_url + path).with_query([(k, scrub(v)) for k, v in self._request.query.items()])
+        data = io.BytesIO(body) if len(body) > _INLINE_BYTES else body or None
         try:
             async with upstream.http.request(
-                self._request.method, url, data=body or None, headers=self._headers(), allow_redirects=False
+                self._request.method, url, data=data, headers=self._headers(), allow_redirects=False
             ) as reply:
                 headers = [(name, v) for name, v in reply.headers.items() if _REPLY_HEADERS.fullmatch(name.lower())]
                 if reply.status == 200 and reply.content_type == "text/event-stream":

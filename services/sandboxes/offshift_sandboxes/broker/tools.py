@@ -32,7 +32,7 @@ ASK_DESCRIPTION = (
 
 
 class Ask(Model):
-    questions: Annotated[tuple[Question, ...], Field(min_length=1, max_length=QUESTIONS_PER_PAUSE)]
+    questions: Annotated[tuple[Question, ...], Field(min_length=1, max_length=QUESTIONS_PER_PAUSE, fail_fast=True)]
 
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:
