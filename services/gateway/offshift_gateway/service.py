@@ -46,7 +46,10 @@ async def _serving(app: FastAPI, settings: GatewaySettings, tasks: Tasks) -> Asy
     config.load()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
-    await server.startup([socket.create_server(address, family=family)])
+    listening = socket.create_server(address, family=family)
+    # Connections inherit this. Without it, a small write can wait 40 ms for the one before to be acknowledged.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    await server.startup([listening])
     tasks.spawn(server.main_loop())
     try:
         yield
