@@ -31,6 +31,7 @@ class Lease(Reply):
     author: Author | None = Field(description="Of the prompt that the sandbox boots for.")
     base: Commit | None = Field(description="Where an earlier sandbox of the session started from.")
     checkpoint: Checkpoint | None
+    hosts: tuple[str, ...] | None = Field(description="Those that setup reached before any agent could edit it.")
 
 
 class ClaimSandbox(SandboxRequest[Lease]):

@@ -33,6 +33,7 @@ class Cause(StrEnum):
     OUTPUT_CUT = "output_cut"
     UNREADABLE_OUTPUT = "unreadable_output"
     BRANCH_NOT_MERGED = "branch_not_merged"
+    CONVERSATION_LOST = "conversation_lost"
     CHECKPOINT_FAILED = "checkpoint_failed"
     INPUT_EXPIRED = "input_expired"
     EXECUTION_DISABLED = "execution_disabled"

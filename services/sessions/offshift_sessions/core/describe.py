@@ -88,6 +88,7 @@ def lease(state: Session, sandbox: str, seconds: float) -> hosting.Lease:
         author=state.current.asked.author if state.current else None,
         base=state.base,
         checkpoint=state.checkpoint,
+        hosts=state.hosts if state.checkpoint else None,
     )
 
 

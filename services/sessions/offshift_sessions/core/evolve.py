@@ -42,7 +42,8 @@ def _after_report(state: Session, event: reports.SandboxEvent, time: datetime) -
         case reports.CheckedOut() if not state.checkpoint:
             return state.but(base=event.commit, ref=event.ref)
         case reports.SandboxReady():
-            return state.but(sandbox=state.sandbox.but(ready=True), active_at=time)
+            hosts = state.hosts if state.checkpoint else event.hosts
+            return state.but(sandbox=state.sandbox.but(ready=True), hosts=hosts, active_at=time)
         case reports.ModelUsed():
             state = state.but(usage=_add(state.usage, event))
             running = state.running

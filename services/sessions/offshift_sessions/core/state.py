@@ -83,6 +83,7 @@ class Session(Model):
 
     ref: str | None = None
     base: str | None = None
+    hosts: tuple[str, ...] = ()
     checkpoint: Checkpoint | None = None
     branch: str | None = None
     published_head: str | None = None

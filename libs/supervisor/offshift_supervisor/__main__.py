@@ -1,0 +1,62 @@
+"""The supervisor: process 1 of a sandbox. It runs what the host orders, and outlives the host's restarts."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from offshift_supervisor import layout, relay, wire
+from offshift_supervisor.processes import Processes
+from offshift_supervisor.spool import Spool
+
+
+def obey_host(spool: Spool, processes: Processes) -> None:
+    obeyed = 0
+    while True:
+        with suppress(OSError), relay.connect_to_broker(layout.CONTROL_CHANNEL) as host, host.makefile("rb") as lines:
+            spool.send_to(host)
+            for line in lines:
+                if not line.endswith(b"\n"):
+                    break
+                message, before = json.loads(line), obeyed
+                spool.confirm(message["frame"])
+                for order in message["orders"]:
+                    if order["order"] > obeyed:
+                        obeyed = order["order"]
+                        getattr(processes, order["verb"])(**order["arguments"])
+                if obeyed > before:
+                    spool.add(wire.OBEYED, 0, b"%d" % obeyed)
+        spool.send_to(None)
+        time.sleep(0.02)
+
+
+def obey_or_die(spool: Spool, processes: Processes) -> None:
+    """A sandbox that can take no orders must end, so that its host notices."""
+    try:
+        obey_host(spool, processes)
+    except Exception as error:
+        print(f"the supervisor failed: {error!r}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+def main() -> None:
+    if os.getpid() != 1:
+        sys.exit("the supervisor runs only as process 1 of a sandbox, since it kills all other processes")
+    # With no handler of its own, process 1 ignores every signal from inside the sandbox.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    os.umask(0o022)
+    relay.listen(layout.PROXY_PORT, layout.PROXY_CHANNEL)
+    relay.listen(layout.API_PORT, layout.API_CHANNEL)
+    spool = Spool()
+    processes = Processes(spool)
+    threading.Thread(target=obey_or_die, args=[spool, processes], daemon=True).start()
+    while True:
+        signal.sigwait([signal.SIGCHLD])
+        processes.reap()
+
+
+main()

@@ -1,0 +1,69 @@
+"""Taking a sandbox's work and conversation out, and handing them to the next."""
+
+import io
+import json
+import os
+from dataclasses import asdict
+
+from offshift_contracts import limits
+from offshift_contracts.hosting import Turn
+from offshift_contracts.values import Blob, Checkpoint
+from offshift_sandboxes.agents.catalogue import agent_type
+from offshift_sandboxes.context import Context, git_identity
+from offshift_sandboxes.programs import JobFailed
+from offshift_supervisor import layout
+
+MESSAGE_CHARACTERS = 4000
+
+
+async def take(context: Context, turn: Turn, *, commit: bool) -> Checkpoint:
+    """Raises `JobFailed` if the work cannot be saved."""
+    record = context.record
+    assert record.start
+    arguments = {
+        "start": asdict(record.start),
+        "message": _commit_message(turn),
+        "commit": commit,
+        "conversation_paths": agent_type(context.lease.spec.agent).conversation_paths,
+    }
+    made = await context.programs.result("checkpoint", arguments, git_identity(turn.author), Checkpoint)
+    scrub = context.reporter.scrubber.scrub
+    return Checkpoint(
+        head=made.head,
+        snapshot=made.snapshot,
+        changes=made.changes.but(diffstat=scrub(made.changes.diffstat)),
+        work=await _keep(context, layout.WORK_FILE),
+        conversation=await _keep(context, layout.CONVERSATION_FILE),
+        conversation_id=record.conversation and scrub(record.conversation)[:200],
+        masks=await context.blobs.keep(io.BytesIO(json.dumps(record.masks).encode())) if record.masks else None,
+    )
+
+
+async def hand_in(context: Context) -> None:
+    if not (saved := context.lease.checkpoint):
+        return
+    for name, blob in ((layout.WORK_FILE, saved.work), (layout.CONVERSATION_FILE, saved.conversation)):
+        if blob:
+            with context.directory.hand_in(name) as file:
+                await context.blobs.fetch(blob, file)
+    if saved.masks:
+        await context.blobs.fetch(saved.masks, masks := io.BytesIO())
+        for secret in json.loads(masks.getvalue()):
+            context.reporter.mask(secret)
+    context.record.conversation = saved.conversation_id
+
+
+async def _keep(context: Context, name: str) -> Blob | None:
+    limit = context.host.settings.checkpoint_bytes
+    try:
+        with context.directory.take_out(name) as file:
+            if file and (size := os.fstat(file.fileno()).st_size) > limit:
+                raise JobFailed(f"{name} has {size:,} bytes, and the limit is {limit:,} (OFFSHIFT_CHECKPOINT_BYTES)")
+            return await context.blobs.keep(file) if file else None
+    except OSError as error:
+        raise JobFailed(f"{name} could not be read: {error.strerror or error}") from None
+
+
+def _commit_message(turn: Turn) -> str:
+    text = turn.text.replace("\0", "").strip()
+    return turn.title if text == turn.title else f"{turn.title}\n\n{limits.keep_start(text, MESSAGE_CHARACTERS)}"

@@ -1,0 +1,79 @@
+"""A sandbox's files on its host. The directory is made first and removed last, so it lists what a host has."""
+
+import asyncio
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from offshift_supervisor import layout
+
+
+@dataclass(frozen=True)
+class SandboxDirectory:
+    path: Path
+
+    @property
+    def session(self) -> str:
+        return self.path.name.partition("-")[0]
+
+    @property
+    def sandbox(self) -> str:
+        return self.path.name.partition("-")[2]
+
+    @property
+    def is_well_named(self) -> bool:
+        return bool(re.fullmatch(r"[a-z0-9]{1,64}-[a-z0-9]{1,64}", self.path.name))
+
+    @property
+    def broker_socket(self) -> Path:
+        return self.path / "broker" / Path(layout.BROKER_SOCKET).name
+
+    @property
+    def writable(self) -> dict[str, Path]:
+        """By their paths inside. The host never follows a link there, and never runs git there."""
+        inside = (layout.WORKSPACE, layout.HOME, layout.EXCHANGE, "/tmp")
+        return {target: self.path / Path(target).name for target in inside}
+
+    def create(self, owner: int | None) -> None:
+        for path in (self.broker_socket.parent, *self.writable.values()):
+            path.mkdir(parents=True, exist_ok=True)
+            path.chmod(0o755)
+        if owner is not None:
+            for path in self.writable.values():
+                os.chown(path, owner, owner)
+
+    def hand_in(self, name: str) -> IO[bytes]:
+        """Only before the sandbox has run any of the repository's code."""
+        file = (self.writable[layout.EXCHANGE] / name).open("wb")
+        os.fchmod(file.fileno(), 0o644)
+        return file
+
+    @contextmanager
+    def take_out(self, name: str) -> Iterator[IO[bytes] | None]:
+        try:
+            fd = os.open(self.writable[layout.EXCHANGE] / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except FileNotFoundError:
+            yield None
+            return
+        try:
+            if not stat.S_ISREG(os.fstat(fd).st_mode):
+                raise OSError(f"{name} is not a regular file")
+            with os.fdopen(fd, "rb", closefd=False) as file:
+                yield file
+        finally:
+            os.close(fd)
+
+    async def remove(self) -> bool:
+        """Whether it is gone. `rm` copes with any depth, and `chmod` with directories left read-only."""
+        for command in (["rm", "-rf"], ["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            quiet = asyncio.subprocess.DEVNULL
+            process = await asyncio.create_subprocess_exec(*command, self.path, stdin=quiet, stderr=quiet)
+            await process.wait()
+            if not self.path.exists():
+                return True
+        return False

@@ -1,0 +1,85 @@
+"""One sandbox's rules and accounts, as its broker asks for them."""
+
+import socket
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from offshift_contracts.access import ModelAccess
+from offshift_contracts.reports import HostRefused, ModelFailed, ModelUsed
+from offshift_contracts.values import Cause, Failure, Question
+from offshift_sandboxes.context import Context
+from offshift_sandboxes.driver import Driver
+from offshift_sandboxes.link import Link
+
+MOST_HOSTS = 1000
+MOST_REFUSALS_REPORTED = 50
+KEY_REFUSED = (401, 403)
+
+
+class SandboxGuest:
+    def __init__(self, context: Context, driver: Driver, link: Link, model: ModelAccess | None) -> None:
+        self.model, self.scrubber = model, context.reporter.scrubber
+        self._record, self._reporter, self._settings = context.record, context.reporter, context.host.settings
+        self._driver, self._link, self._sandbox = driver, link, context.directory.sandbox
+        # A later sandbox of the session runs a setup script that the agent may have edited.
+        self._setup_hosts = context.lease.hosts
+
+    def control(self, connection: socket.socket) -> None:
+        self._link.offer(connection)
+
+    def may_reach(self, host: str) -> bool:
+        known = self._record.hosts if self._setup_hosts is None else self._setup_hosts
+        is_first_setup = not self._record.ready and self._setup_hosts is None
+        listed = (fnmatchcase(host, pattern.lower()) for pattern in self._settings.allowed_hosts)
+        return is_first_setup or host in known or any(listed)
+
+    def reached(self, host: str) -> None:
+        hosts = self._record.hosts
+        if not self._record.ready and host not in hosts and len(hosts) < MOST_HOSTS:
+            hosts.append(host)
+
+    def refused(self, host: str, reason: str) -> None:
+        refused, scrub = self._record.refused_hosts, self.scrubber.scrub
+        if host not in refused and len(refused) < MOST_REFUSALS_REPORTED:
+            refused.append(host)
+            self._reporter.note(HostRefused(sandbox=self._sandbox, host=scrub(host), reason=scrub(reason)))
+
+    def model_refusal(self) -> str | None:
+        turn, settings = self._record.turn, self._settings
+        if not turn or turn.over:
+            return "the model answers only during a turn"
+        for used, limit, what, setting in (
+            (turn.requests, settings.prompt_model_requests, "model requests", "OFFSHIFT_PROMPT_MODEL_REQUESTS"),
+            (turn.tokens, settings.prompt_model_tokens, "tokens", "OFFSHIFT_PROMPT_MODEL_TOKENS"),
+        ):
+            if used >= limit:
+                message = f"the prompt reached its limit of {limit:,} {what} ({setting})"
+                self._driver.end_turn(failure=Failure(code=Cause.MODEL_LIMIT, message=message), kill_all=True)
+                return message
+        turn.requests += 1
+        return None
+
+    def model_used(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> None:
+        if turn := self._record.turn:
+            turn.tokens += input_tokens + output_tokens
+        self._reporter.note(
+            ModelUsed(
+                sandbox=self._sandbox,
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+                cached_tokens=cached_tokens,
+            )
+        )
+
+    def model_failed(self, status: int | None, message: str) -> None:
+        said = f"the model answered {status}: {message}" if status else f"the model request failed: {message}"
+        if status in KEY_REFUSED and self.model:
+            # Agents retry this for minutes, and it never helps.
+            said += f"\nIf the key is wrong, replace it: offshift key set {self.model.provider}"
+            self._driver.end_turn(failure=Failure(code=Cause.MODEL_ERROR, message=said), kill_all=True)
+        else:
+            failure = self._reporter.failure(Cause.MODEL_ERROR, said)
+            self._reporter.note(ModelFailed(sandbox=self._sandbox, message=failure.message))
+
+    def ask(self, questions: Sequence[Question]) -> None:
+        self._driver.ask(questions)

@@ -1,0 +1,125 @@
+"""The sandboxes of one host: taking work while there is room, adopting what an earlier process left, cleaning up."""
+
+import asyncio
+import time
+
+import structlog
+
+from offshift_chassis.consumer import HandBack
+from offshift_chassis.tasks import backoff, pause
+from offshift_contracts.access import GetSessionKeys
+from offshift_contracts.envelope import Record
+from offshift_contracts.events import SandboxRequested
+from offshift_contracts.hosting import FENCED, ClaimSandbox, ProbeSandbox, RunStatus, WakeSandbox
+from offshift_contracts.message import Done
+from offshift_contracts.problems import Refusal
+from offshift_sandboxes import bubblewrap
+from offshift_sandboxes.bubblewrap import Bubblewrap
+from offshift_sandboxes.context import HostContext
+from offshift_sandboxes.directory import SandboxDirectory
+from offshift_sandboxes.runtime import sandbox_owner
+from offshift_sandboxes.sandbox import Sandbox
+
+log = structlog.get_logger()
+
+# How long a full host holds a request before another host gets the chance.
+WAIT_FOR_ROOM_SECONDS = 2
+
+
+class Host:
+    def __init__(self, context: HostContext) -> None:
+        self._context, self._bus = context, context.bus
+        self._directory = context.settings.host_directory / "live"
+        self._sandboxes: dict[str, Sandbox | None] = {}
+        """Those that take up room. None while one is being claimed."""
+        self._cleaning: set[str] = set()
+        self._evicted: set[str] = set()
+        self._room_changed = asyncio.Event()
+
+    async def sweep(self) -> None:
+        """Adopt each directory that this process does not look after, and end each sandbox that has none."""
+        self._directory.mkdir(exist_ok=True)
+        processes = bubblewrap.tagged_processes(self._context.id)
+        for directory in map(SandboxDirectory, self._directory.iterdir()):
+            if not self._knows(directory.sandbox):
+                self._look_after(directory, min(processes.get(directory.sandbox, ()), default=None), asyncio.Event())
+        for stray in [sandbox for sandbox in processes if not self._knows(sandbox)]:
+            await bubblewrap.kill(self._context.id, stray)
+
+    async def take(self, requested: SandboxRequested, record: Record) -> None:
+        if self._knows(requested.sandbox):
+            return
+        await self._make_room()
+        directory = SandboxDirectory(self._directory / f"{record.subject}-{requested.sandbox}")
+        directory.create(sandbox_owner())
+        claimed = asyncio.Event()
+        self._look_after(directory, None, claimed)
+        await claimed.wait()
+
+    async def wake(self, request: WakeSandbox, sender: str) -> Done:
+        if sandbox := self._sandboxes.get(request.sandbox):
+            sandbox.wake()
+        return Done()
+
+    async def probe(self, request: ProbeSandbox, sender: str) -> RunStatus:
+        """A sandbox counts as running until its end is in the log, since what it still has to report decides."""
+        return RunStatus(status="running" if request.sandbox in self._sandboxes else "failed")
+
+    def _knows(self, sandbox: str) -> bool:
+        return sandbox in self._sandboxes or sandbox in self._cleaning
+
+    async def _make_room(self) -> None:
+        deadline, most = time.monotonic() + WAIT_FOR_ROOM_SECONDS, self._context.settings.max_sandboxes
+        while len(self._sandboxes) >= most:
+            idle = [(box.idle_since, name, box) for name, box in self._sandboxes.items() if box and box.idle_since]
+            if idle and len(self._sandboxes) - len(self._evicted) >= most:
+                _, name, longest_idle = min(idle)
+                self._evicted.add(name)
+                longest_idle.close("its host needed the room")
+            elif time.monotonic() >= deadline:
+                raise HandBack
+            else:
+                await pause(self._room_changed, deadline - time.monotonic())
+
+    def _look_after(self, directory: SandboxDirectory, pid: int | None, claimed: asyncio.Event) -> None:
+        self._sandboxes[directory.sandbox] = None
+        process = Bubblewrap(self._context.id, directory, pid)
+        with structlog.contextvars.bound_contextvars(session=directory.session, sandbox=directory.sandbox):
+            self._bus.connection.tasks.spawn(self._life(directory, process, claimed))
+
+    async def _life(self, directory: SandboxDirectory, process: Bubblewrap, claimed: asyncio.Event) -> None:
+        name, delays = directory.sandbox, backoff(0.1, 10)
+        while directory.is_well_named:
+            try:
+                await self._own(directory, process, claimed)
+                break
+            except Exception as error:
+                # Even when fenced: a claim that a dead process of this host sent may have been taken late.
+                log.warning("sandbox_interrupted", error=str(error), exc_info=not isinstance(error, Refusal))
+                await asyncio.sleep(next(delays))
+        claimed.set()
+        self._cleaning.add(name)
+        await process.kill()
+        del self._sandboxes[name]
+        self._evicted.discard(name)
+        self._room_changed.set()
+        while not await directory.remove():
+            log.warning("sandbox_not_removed")
+            await asyncio.sleep(next(delays))
+        self._cleaning.discard(name)
+
+    async def _own(self, directory: SandboxDirectory, process: Bubblewrap, claimed: asyncio.Event) -> None:
+        """Returns when the sandbox is released, or is not this host's."""
+        context, session = self._context, directory.session
+        try:
+            claim = ClaimSandbox(session=session, sandbox=directory.sandbox, host=context.id, owner=context.owner)
+            lease = await self._bus.ask(claim, patience=None)
+        except Refusal as refusal:
+            if refusal.code == FENCED:
+                return
+            raise
+        claimed.set()
+        keys = await self._bus.ask(GetSessionKeys(session=session, provider=lease.spec.provider), patience=None)
+        sandbox = Sandbox(context, directory, process, lease, keys, self._room_changed.set)
+        self._sandboxes[directory.sandbox] = sandbox
+        await sandbox.run()

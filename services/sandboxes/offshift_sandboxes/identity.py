@@ -1,0 +1,7 @@
+from offshift_chassis.home import kept_secret, state_directory
+from offshift_contracts.ids import derived_id, new_id
+
+
+def host_id() -> str:
+    """A host is a state directory. A copy of one, at another path, is another host."""
+    return derived_id(kept_secret("sandbox-host", new_id), str(state_directory().resolve()))

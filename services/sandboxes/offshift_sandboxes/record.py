@@ -1,0 +1,111 @@
+"""All that a host remembers of a sandbox, so that a restarted host carries on exactly where it was.
+
+Nothing leaves for the supervisor or for the log before the record that holds it is saved. So a crash loses only
+what nobody has seen, and the supervisor, which was not told to forget those frames, sends them again.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from pydantic import BaseModel, Field
+
+from offshift_chassis.mirror import Start
+from offshift_chassis.sealing import Seal
+from offshift_contracts.message import Data, Tagged
+from offshift_contracts.values import Failure, Question
+
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text()
+
+
+class Program(BaseModel):
+    """One program that the supervisor was ordered to run."""
+
+    number: int
+    stdout: str = ""
+    stderr: str = ""
+    status: int | None = None
+
+
+class AgentRecord(BaseModel):
+    program: Program
+    env: dict[str, str]
+    state: Data = {}
+
+
+class TurnRecord(BaseModel):
+    number: int
+    deadline: float
+    requests: int
+    tokens: int
+    begun: bool = False
+    started_over: bool = False
+    questions: dict[str, Question] = {}
+    over: bool = False
+    answer: str = ""
+    failure: Failure | None = None
+    kill_all: bool = False
+
+
+class Record(BaseModel):
+    saves: int = 0
+    boot_id: str = BOOT_ID
+
+    frames: int = 0
+    ordered: int = 0
+    orders: list[dict[str, Any]] = Field(default=[], description="Those that the supervisor has not confirmed.")
+    reported: int = 0
+    reports: list[tuple[int, Tagged]] = Field(default=[], description="Those that the log lacks, with their sizes.")
+
+    boot_deadline: float | None = None
+    steps: list[str] = []
+    start: Start | None = None
+    ready: bool = False
+    ended: bool = False
+    jobs: dict[str, Program] = {}
+    hosts: list[str] = []
+    refused_hosts: list[str] = []
+
+    finished_turn: int = 0
+    turn: TurnRecord | None = None
+    agent: AgentRecord | None = None
+    conversation: str | None = None
+
+    masks: list[str] = []
+    held: dict[str, str] = Field(default={}, description="Ends of streams that may be the start of a secret.")
+    output_bytes: int = 0
+    warnings: list[str] = []
+
+
+class RecordFile:
+    """Two sealed files, written in turn, so that one is whole whenever the process dies.
+
+    They are not synced: a machine that loses them has lost its sandboxes too.
+    """
+
+    def __init__(self, directory: Path, seal: Seal) -> None:
+        self._paths, self._seal = [directory / f"record-{index}" for index in range(2)], seal
+
+    def load(self) -> Record | None:
+        records = []
+        for path in self._paths:
+            with suppress(FileNotFoundError, InvalidTag, ValueError):
+                data = path.read_bytes()
+                sealed = data[8 : 8 + int.from_bytes(data[:8])]
+                records.append(Record.model_validate_json(self._seal.open(sealed, "record")))
+        newest = max(records, key=lambda record: record.saves, default=None)
+        return newest if newest and newest.boot_id == BOOT_ID else None
+
+    def discard(self) -> None:
+        for path in self._paths:
+            with suppress(OSError):
+                path.unlink()
+
+    def save(self, record: Record) -> None:
+        record.saves += 1
+        sealed = self._seal.close(record.__pydantic_serializer__.to_json(record), "record")
+        # In place: ext4 flushes a file that is replaced or truncated.
+        with os.fdopen(os.open(self._paths[record.saves % 2], os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.write(len(sealed).to_bytes(8) + sealed)

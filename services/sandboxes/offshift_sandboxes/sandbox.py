@@ -1,0 +1,209 @@
+"""One leased sandbox: it boots, runs the turns that it is assigned, and reports until it is released."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import structlog
+
+from offshift_chassis.blobs import SessionBlobs
+from offshift_chassis.sealing import Seal
+from offshift_chassis.tasks import pause
+from offshift_contracts.access import SessionKeys
+from offshift_contracts.hosting import Lease, SyncSandbox, Turn
+from offshift_contracts.message import Event
+from offshift_contracts.reports import ErrorReported, SandboxClosed
+from offshift_contracts.values import Cause
+from offshift_sandboxes.boot import Boot
+from offshift_sandboxes.broker.server import Broker
+from offshift_sandboxes.bubblewrap import Bubblewrap
+from offshift_sandboxes.context import Context, Fatal, HostContext
+from offshift_sandboxes.directory import SandboxDirectory
+from offshift_sandboxes.driver import Driver
+from offshift_sandboxes.guest import SandboxGuest
+from offshift_sandboxes.link import Link
+from offshift_sandboxes.programs import Programs
+from offshift_sandboxes.record import Record, RecordFile
+from offshift_sandboxes.reporter import Reporter
+from offshift_sandboxes.turns import TurnRun
+
+log = structlog.get_logger()
+
+
+class Sandbox:
+    def __init__(
+        self,
+        host: HostContext,
+        directory: SandboxDirectory,
+        process: Bubblewrap,
+        lease: Lease,
+        keys: SessionKeys,
+        on_idle: Callable[[], None],
+    ) -> None:
+        self._host, self._directory, self._process, self._on_idle = host, directory, process, on_idle
+        seal = Seal(keys.seal)
+        self._file = RecordFile(directory.path, seal)
+        saved = self._file.load()
+        self._is_forgotten = saved is None and (lease.reported > 0 or process.pid is not None)
+        self._record = record = saved or Record()
+        self._reporter = reporter = Reporter(directory.sandbox, record, host.settings.output_bytes)
+        reporter.confirm(lease.reported)
+        self._link = Link(record, self._save)
+        self._programs = Programs(record, self._link, reporter, host.runtime)
+        blobs = SessionBlobs(host.bus, directory.session, seal)
+        self._context = Context(host, directory, lease, record, reporter, self._programs, blobs)
+        self._driver = Driver(self._context)
+        self._guest = SandboxGuest(self._context, self._driver, self._link, keys.model)
+        self._turn: Turn | None = None
+        self._stop: int | None = None
+        self._closing: str | None = None
+        self.idle_since: float | None = None
+
+    def wake(self) -> None:
+        self._reporter.due.set()
+
+    def close(self, reason: str) -> None:
+        """End an idle sandbox. A turn that is on its way here goes to the session's next one."""
+        self._closing, self.idle_since = reason, None
+        self._programs.changed()
+
+    async def run(self) -> None:
+        """Returns when the sandbox is released. If cancelled, it leaves the sandbox running for the next owner."""
+        living = asyncio.create_task(self._live())
+        try:
+            await self._sync()
+        finally:
+            living.cancel()
+            await asyncio.wait([living])
+
+    async def _sync(self) -> None:
+        record, reporter, lease, directory = self._record, self._reporter, self._context.lease, self._directory
+        while True:
+            reporter.due.clear()
+            self._save()
+            assignment = await self._host.bus.ask(
+                SyncSandbox(
+                    session=directory.session,
+                    sandbox=directory.sandbox,
+                    fence=lease.fence,
+                    after=record.reported,
+                    reports=reporter.batch(),
+                    turn=self._turn.number if self._turn else record.finished_turn,
+                ),
+                patience=None,
+            )
+            if assignment.released:
+                return
+            reporter.confirm(assignment.reported)
+            if assignment.turn or assignment.stop != self._stop:
+                self._turn, self._stop = assignment.turn or self._turn, assignment.stop
+                self._obey_stop()
+                self._programs.changed()
+            self._note_idleness()
+            if not record.reports:
+                await pause(reporter.due, lease.seconds / 3)
+
+    def _note_idleness(self) -> None:
+        record = self._record
+        if self._next_turn() or record.reports or record.ended or self._closing or not record.finished_turn:
+            self.idle_since = None
+        elif self.idle_since is None:
+            self.idle_since = time.monotonic()
+            self._on_idle()
+
+    def _next_turn(self) -> Turn | None:
+        return self._turn if self._turn and self._turn.number > self._record.finished_turn else None
+
+    def _obey_stop(self) -> None:
+        if (turn := self._record.turn) and turn.number == self._stop:
+            turn.kill_all, turn.questions = True, {}
+            self._driver.end_turn()
+
+    def _save(self) -> None:
+        self._driver.save()
+        try:
+            self._file.save(self._record)
+        except OSError as error:
+            # The sandbox can still tell its caller. A host that restarts now must not trust an older record.
+            self._file.discard()
+            if not self._record.ended:
+                self._end(self._fatal(Cause.SANDBOX_LOST, f"the host could not write to its disk: {error.strerror}"))
+        else:
+            self._link.saved()
+
+    async def _live(self) -> None:
+        if self._record.ended:
+            return
+        try:
+            last: Event = await self._work()
+        except Fatal as error:
+            last = self._fatal(error.code, str(error))
+        except Exception as error:
+            log.exception("sandbox_failed")
+            last = self._fatal(Cause.SANDBOX_LOST, f"the host could not go on with the sandbox: {error}")
+        if not self._record.ended:
+            self._end(last)
+
+    def _end(self, last: Event) -> None:
+        self._record.ended = True
+        self._reporter.report(last)
+
+    def _fatal(self, code: str, message: str) -> ErrorReported:
+        return ErrorReported(sandbox=self._directory.sandbox, failure=self._reporter.failure(code, message), fatal=True)
+
+    def _closed(self, reason: str) -> SandboxClosed:
+        turn = None if self._is_forgotten else self._record.finished_turn
+        return SandboxClosed(sandbox=self._directory.sandbox, turn=turn, reason=reason)
+
+    async def _work(self) -> SandboxClosed:
+        record, process = self._record, self._process
+        if self._is_forgotten:
+            return self._closed("the sandbox's machine was restarted")
+        if record.ordered and process.pid is None:
+            reason = "the sandbox ended while its host was stopped"
+            if record.turn:
+                raise Fatal(Cause.SANDBOX_LOST, reason)
+            return self._closed(reason)
+        boot = Boot(self._context)
+        async with Broker(self._directory.broker_socket, self._guest, self._host.upstream):
+            if process.pid is None:
+                async with boot.time_limit():
+                    mounts = await boot.prepare()
+                try:
+                    self._save()
+                    process.start(self._host.runtime, mounts, hidden=self._host.settings.home)
+                except OSError as error:
+                    raise Fatal(Cause.SANDBOX_START_FAILED, f"bubblewrap did not start: {error}") from None
+            frames = self._link.run(self._driver.on_frame, self._reporter.room)
+            await _first_of(self._take_turns(boot), self._watch_process(), frames)
+        return self._closed(self._closing or "")
+
+    async def _take_turns(self, boot: Boot) -> None:
+        if not self._record.ready:
+            async with boot.time_limit():
+                await boot.finish()
+        while True:
+            await self._programs.until(lambda: self._closing or self._next_turn())
+            if self._closing or not (turn := self._next_turn()):
+                return
+            run = TurnRun(self._context, self._driver, turn)
+            self._obey_stop()
+            await run.run()
+
+    async def _watch_process(self) -> None:
+        said = await self._process.ended()
+        if not self._link.has_connected and said:
+            raise Fatal(Cause.SANDBOX_START_FAILED, f"the sandbox did not start: {said}")
+        raise Fatal(Cause.SANDBOX_LOST, f"the sandbox died: {said}" if said else "the sandbox was killed")
+
+
+async def _first_of(*works: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    done.pop().result()

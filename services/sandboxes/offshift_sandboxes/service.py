@@ -1,0 +1,47 @@
+import asyncio
+import fcntl
+
+import structlog
+
+from offshift_chassis.consumer import consume
+from offshift_chassis.service import Service
+from offshift_chassis.tasks import every
+from offshift_contracts import subjects
+from offshift_contracts.events import SandboxRequested
+from offshift_contracts.hosting import ProbeSandbox, WakeSandbox
+from offshift_contracts.ids import new_id
+from offshift_sandboxes.broker.upstream import Upstream
+from offshift_sandboxes.context import HostContext
+from offshift_sandboxes.host import Host
+from offshift_sandboxes.identity import host_id
+from offshift_sandboxes.runtime import Runtime
+from offshift_sandboxes.settings import SandboxesSettings
+
+log = structlog.get_logger()
+
+SWEEP_SECONDS = 60
+
+
+async def start(service: Service) -> None:
+    settings, bus, name = SandboxesSettings(), service.bus, host_id()
+    await _become_owner(service, settings)
+    upstream = await service.resources.enter_async_context(Upstream(settings.private_hosts))
+    host = Host(HostContext(name, new_id(), bus, settings, Runtime(settings.host_directory / "runtime"), upstream))
+    # Before any probe is answered, so that a sandbox that is alive is never said to be gone.
+    await host.sweep()
+    service.tasks.spawn(every(SWEEP_SECONDS, host.sweep))
+    bus.on(WakeSandbox, host.wake, senders={"sessions"})
+    bus.on(ProbeSandbox, host.probe, senders={"sessions"})
+    await bus.serve(subjects.host(name))
+    await consume(bus, SandboxRequested, host.take, at_once=1)
+
+
+async def _become_owner(service: Service, settings: SandboxesSettings) -> None:
+    """One process at a time is the host of a state directory. Another stands by."""
+    settings.host_directory.mkdir(mode=0o700, exist_ok=True)
+    lock = service.resources.enter_context((settings.host_directory / "owner").open("w"))
+    while True:
+        try:
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            await asyncio.sleep(0.2)

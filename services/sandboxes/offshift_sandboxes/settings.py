@@ -1,0 +1,22 @@
+from pathlib import Path
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from offshift_chassis.settings import CommaSeparated
+from offshift_sandboxes.agents.install import InstallSettings
+
+
+class SandboxesSettings(InstallSettings):
+    max_sandboxes: PositiveInt = Field(default=16, description="Past this many on a host, prompts wait.")
+    boot_seconds: PositiveFloat = Field(default=1800, description="The longest that a boot may take.")
+    turn_seconds: PositiveFloat = Field(default=6 * 3600, description="The longest that a turn may take.")
+    prompt_model_requests: PositiveInt = Field(default=2000, description="Model requests that one prompt may make.")
+    prompt_model_tokens: PositiveInt = Field(default=200_000_000, description="Tokens that one prompt may use.")
+    output_bytes: PositiveInt = Field(default=256 * 1024**2, description="Output kept of one boot or turn.")
+    checkpoint_bytes: PositiveInt = Field(default=4 * 1024**3, description="The largest file of a checkpoint.")
+    allowed_hosts: CommaSeparated = Field(default=(), description="Hosts that agents may reach; `*.` for subdomains.")
+    private_hosts: CommaSeparated = Field(default=(), description="Private addresses that sandboxes may reach.")
+
+    @property
+    def host_directory(self) -> Path:
+        return self.home / "sandboxes"
