@@ -64,6 +64,6 @@ def read_typed(label: str, *, hidden: bool = False, is_needed: Callable[[], bool
 
 def _decoded(data: bytes) -> str:
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Problem("invalid_request", f"standard input is not UTF-8 (at byte {error.start})") from None

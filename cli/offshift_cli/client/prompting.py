@@ -129,7 +129,7 @@ def _given_answer(view: Json, pair: str) -> Json:
     if not equals or name not in asked:
         raise Problem("invalid_request", f"write each answer as NAME=VALUE, where NAME is one of: {', '.join(asked)}")
     if typed == "-":
-        typed = read_piped().removesuffix("\n")
+        typed = read_piped().removesuffix("\n").removesuffix("\r")
     elif asked[name]["kind"] == "secret":
         raise Problem("invalid_request", f"arguments show in process lists: write {name}=- and pipe the secret in")
     return questions.as_answer(asked[name], typed)
