@@ -91,7 +91,9 @@ class Question(Model):
     name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
     kind: Literal["text", "choice", "confirm", "secret"]
     text: Annotated[str, StringConstraints(min_length=1, max_length=10_000)]
-    choices: Annotated[tuple[Annotated[str, StringConstraints(max_length=1000)], ...], Field(max_length=50)] = ()
+    choices: Annotated[
+        tuple[Annotated[str, StringConstraints(max_length=1000)], ...], Field(max_length=50, fail_fast=True)
+    ] = ()
 
 
 class Answer(Model):
