@@ -11,6 +11,7 @@ AS_LEFT = {
     "contents": r"""
         head -c 5000 /dev/urandom > binary; printf 'a\r\nb\r\n' > crlf.txt; : > empty; rm gone.txt
         chmod +x a.txt; ln -s /nowhere link; git config core.autocrlf true; git config core.fileMode false""",
+    "many files": "seq 200 | split -l 1; printf 'a\\r\\n' > crlf.txt; ln -s a.txt link",
     "names": r"""for name in $'\xff\xfe' $'new\nline' ' sp ace ' '-rf' ':(top)*' 'é"\t'; do echo x > "./$name"; done""",
     "kinds swapped": "rm a.txt gone.txt; mkdir a.txt; echo x > a.txt/x; mv dir real; ln -s real dir; mkfifo gone.txt",
     "directory to file": "rm -r dir; echo x > dir",

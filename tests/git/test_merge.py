@@ -1,6 +1,6 @@
 import pytest
 
-from tests.git.workspaces import NO_KEY
+from tests.git.workspaces import BRANCH, NO_KEY
 
 
 @pytest.fixture
@@ -32,3 +32,13 @@ def test_a_conflict_leaves_the_workspace_as_it_was(pushed_to, mine):
     assert "a.txt" in result["reason"]
     assert workspace.sh(look) == before
     assert workspace.sh("git log -1 --format=%s origin/offshift/x") == "Theirs"
+
+
+async def test_what_the_agent_has_rewritten_is_not_brought_back(make_repository, open_workspace):
+    workspace = await open_workspace(make_repository())
+    workspace.sh("touch kept dropped")
+    tip = await workspace.publish()
+    workspace.sh("git rm -q dropped; git commit -q --amend -m Amended")
+    workspace.checkpoint()
+    assert workspace.job("merge", branch=BRANCH, commit=tip)["merged"]
+    assert sorted(workspace.files()) == ["README.md", "kept"]

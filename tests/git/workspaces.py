@@ -5,22 +5,29 @@ import subprocess
 import sys
 
 from offshift_chassis.mirror import Mirror
+from offshift_chassis.scrub import Scrubber
 from offshift_contracts.access import GitCredential
+from offshift_contracts.events import PublishRequested
+from offshift_contracts.values import Blob
+from offshift_publisher.push import push_work
+from offshift_publisher.scratch import ScratchSpace
 from offshift_supervisor import layout
 from tests.harness.repository import git_bytes
 
 NO_KEY = GitCredential()
+BRANCH = "offshift/work"
 AUTHOR = {"name": 'Requester "R"', "email": "requester@example.com"}
 
 
 class Workspace:
-    """The workspace jobs, run outside any sandbox."""
+    """The workspace jobs, run outside any sandbox, and the push that follows them."""
 
     def __init__(self, directory, mirror, start):
         self.directory, self.mirror, self.start = directory, mirror, start
         self.path, self.home, self.exchange = (directory / name for name in ("workspace", "home", "exchange"))
         for path in (self.path, self.home, self.exchange):
             path.mkdir(parents=True)
+        self.published = None
         self.bundle = self.exchange / layout.WORK_FILE
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(self.home)} | {
             f"GIT_{role}_{field.upper()}": value for role in ("AUTHOR", "COMMITTER") for field, value in AUTHOR.items()
@@ -85,3 +92,27 @@ class Workspace:
             for path in paths
             if path.is_symlink() or path.is_file()
         }
+
+    async def publish(self, secrets=()):
+        """Save the work and push it as the publisher does. Returns the branch's tip."""
+        head = self.checkpoint()["head"]
+        request = PublishRequested(
+            prompt="p",
+            repository=self.mirror.remote(NO_KEY).url,
+            branch=BRANCH,
+            base=self.start.commit,
+            head=head,
+            previous=self.published,
+            work=Blob(id="b", size=0),
+            author=AUTHOR,
+        )
+        tips = set()
+        # Twice, as after a crash between the push and its report.
+        for _ in range(2):
+            async with ScratchSpace(self.directory / "scratch").over(self.mirror, self.start.object_format) as scratch:
+                with self.bundle.open("rb") as bundle:
+                    await scratch.unbundle(bundle)
+                tips.add(await push_work(scratch, self.mirror, request, NO_KEY, Scrubber(secrets)))
+        self.published = head
+        [tip] = tips
+        return tip

@@ -60,7 +60,7 @@ async def _attempt(
             "Switch it to another branch, then run `offshift publish`.",
         )
     if scrubber:
-        await refuse_secrets(scratch, scrubber, request.head, [known for known in (request.base, tip) if known])
+        await refuse_secrets(scratch, scrubber, request, tip)
     await _push(scratch, mirror.remote(credential), commit, request.branch)
     return commit
 

@@ -5,6 +5,7 @@ from typing import IO
 
 from offshift_chassis.git import GitFailure, git
 from offshift_chassis.scrub import Scrubber
+from offshift_contracts.events import PublishRequested
 from offshift_contracts.values import Cause
 from offshift_publisher.scratch import Scratch
 
@@ -13,9 +14,9 @@ CHUNK_BYTES = 4 * 1024 * 1024
 OVERLAP_BYTES = 4096
 
 
-async def refuse_secrets(scratch: Scratch, scrubber: Scrubber, head: str, known: list[str]) -> None:
-    """Read every commit, file and path that `head` adds to the `known` commits, those removed again too."""
-    new = (head, "--not", *known)
+async def refuse_secrets(scratch: Scratch, scrubber: Scrubber, request: PublishRequested, tip: str | None) -> None:
+    """Read every commit, file and path that the push would add, those removed again too."""
+    new = (request.head, "--not", *filter(None, (request.base, tip)))
     objects = await git(scratch.path, "rev-list", "--objects", "--no-object-names", *new)
     with scratch.new_file() as content:
         await git(scratch.path, "cat-file", "--batch=", "--buffer", stdin=objects.output.encode(), stdout=content)
@@ -23,7 +24,8 @@ async def refuse_secrets(scratch: Scratch, scrubber: Scrubber, head: str, known:
         await git(scratch.path, "log", *paths, *new, stdout=content)
         if not await asyncio.to_thread(_holds_secret, scrubber, content):
             return
-    undo = f"`git reset --soft {known[-1][:12]}`" if known else "`git update-ref -d HEAD`"
+    clean = request.previous or request.base
+    undo = f"`git reset --soft {clean[:12]}`" if clean else "`git update-ref -d HEAD`"
     raise GitFailure(
         Cause.SECRET_IN_CHANGE,
         "a secret value is in a file, a file's name or a commit message of this change, so nothing was pushed. "

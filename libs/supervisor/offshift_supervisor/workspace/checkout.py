@@ -28,7 +28,7 @@ def checkout(places: Places, job: Job) -> Job:
     repository.adopt(head)
     restore_conversation(places.home, places.exchange / layout.CONVERSATION_FILE)
     places.remember("checkout", {"head": head, "uncommitted": uncommitted})
-    places.remember("has_worked", head != start["commit"])
+    places.remember("heads", [head] if head != start["commit"] else [])
     return {"setup": SCRIPT.is_file()}
 
 

@@ -31,14 +31,16 @@ def checkpoint(places: Places, job: Job) -> Job:
         head_tree = repository.lookup(f"{parents[0]}^{{tree}}")[0] if parents else repository.empty_tree()
     head = snapshot = parents[0] if parents else None
     # Going back to the base is a change too, which a published branch has to follow.
-    has_undone_all = job["commit"] and head == base and places.recall("has_worked")
+    earlier_heads = places.recall("heads") or []
+    has_undone_all = job["commit"] and head == base and earlier_heads
     if tree != head_tree or len(parents) > 1 or has_undone_all:
         snapshot = repository.commit(tree, parents, job["message"])
     if job["commit"]:
         head = snapshot
         _end_unfinished(dot_git)
         repository.adopt(head)
-        places.remember("has_worked", head != base)
+        if head not in (base, *earlier_heads):
+            places.remember("heads", [*earlier_heads, head])
 
     bundle = places.exchange / layout.WORK_FILE
     remove(bundle)

@@ -7,7 +7,9 @@ def merge(places: Places, job: Job) -> Job:
     name, theirs = f"origin/{job['branch']}", job["commit"]
     write(places.dot_git / "refs/remotes" / name, f"{theirs}\n")
     try:
-        _merge(Repository(places), name, theirs)
+        # The session's own commit is either here, or one that the agent has since rewritten on purpose.
+        if theirs not in (places.recall("heads") or ()):
+            _merge(Repository(places), name, theirs)
     except JobFailed as error:
         return {"merged": False, "reason": str(error)}
     return {"merged": True, "reason": ""}

@@ -136,7 +136,7 @@ class Repository:
         result = self.run(*arguments, stdin=stdin)
         if result.returncode:
             reason = result.stderr.decode(errors="replace").strip() or f"status {result.returncode}"
-            raise JobFailed(f"git {arguments[0]}: {reason}")
+            raise JobFailed(f"git: {reason}")
         return result.stdout
 
     def git(self, *arguments: str, stdin: bytes = b"") -> str:

@@ -13,6 +13,7 @@ from offshift_supervisor.workspace.repository import JobFailed, Repository
 # Every entry of `git ls-files -v --stage` but the plain, unchanged ones, which are nearly all.
 NOTABLE = re.compile(rb"\0(?:\? |(?!H 1[02])(\w) (\d+) (\w+) \d\t)([^\0]+)")
 GITLINK = "160000"
+MANY_FILES = 100
 LIST_FILES = ("ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard")
 
 
@@ -64,7 +65,9 @@ def changed_paths(repository: Repository, head: str | None) -> set[str]:
 def stage(repository: Repository, paths: set[str]) -> None:
     present = {path for path in paths if _is_trackable(path) or os.path.lexists(f"{path}/.git")}
     _update_index(repository, paths - present, "--force-remove")
-    _update_index(repository, present, "--add", "--remove", "--replace")
+    # Git streams a "big" file straight into a pack, which for many files is far quicker than an object file each.
+    packing = ("-c", "core.bigFileThreshold=1") if len(present) > MANY_FILES else ()
+    _update_index(repository, present, "--add", "--remove", "--replace", config=packing)
 
 
 def _reveal(repository: Repository, entries: list[Entry]) -> bool:
@@ -89,9 +92,9 @@ def _submodules(repository: Repository) -> set[str]:
     return {os.fsdecode(row.partition(b"\n")[2]) for row in listed.split(b"\0")}
 
 
-def _update_index(repository: Repository, paths: Iterable[str], *options: str) -> None:
+def _update_index(repository: Repository, paths: Iterable[str], *options: str, config: tuple[str, ...] = ()) -> None:
     if listed := "".join(f"{path.rstrip('/')}\0" for path in sorted(paths)):
-        repository.git("update-index", *options, "-z", "--stdin", stdin=os.fsencode(listed))
+        repository.git(*config, "update-index", *options, "-z", "--stdin", stdin=os.fsencode(listed))
 
 
 def _is_untouched(entry: Entry, object_format: str) -> bool:
