@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 from cryptography.hazmat.primitives import serialization as formats
@@ -14,8 +15,8 @@ from tests.projects.asking import refusal_of, rows
 FORMATS = [formats.PrivateFormat.OpenSSH, formats.PrivateFormat.PKCS8, formats.PrivateFormat.TraditionalOpenSSL]
 
 
-def ssh_key(form=formats.PrivateFormat.OpenSSH, passphrase=None):
-    encryption = formats.BestAvailableEncryption(passphrase) if passphrase else formats.NoEncryption()
+def ssh_key(form=formats.PrivateFormat.OpenSSH):
+    encryption = formats.NoEncryption()
     return ec.generate_private_key(ec.SECP256R1()).private_bytes(formats.Encoding.PEM, form, encryption).decode()
 
 
@@ -90,10 +91,13 @@ def test_an_ssh_key_reads_the_same_however_it_was_saved(form):
         assert pasted.ssh_key(saved) == key
 
 
-@pytest.mark.parametrize("form", FORMATS[1:])
-def test_an_ssh_key_with_a_passphrase_is_refused(form):
+@pytest.mark.parametrize("form", ["RFC4716", "PKCS8", "PEM"])
+def test_an_ssh_key_with_a_passphrase_is_refused(form, tmp_path):
+    subprocess.run(
+        ["ssh-keygen", "-qa1", "-t", "ecdsa", "-m", form, "-N", "locked", "-f", tmp_path / "key"], check=True
+    )
     with pytest.raises(ValueError, match="passphrase"):
-        pasted.ssh_key(ssh_key(form, b"locked"))
+        pasted.ssh_key((tmp_path / "key").read_text())
 
 
 async def test_what_cannot_be_a_key_is_refused_with_the_cause(projects):

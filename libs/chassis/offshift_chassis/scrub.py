@@ -173,7 +173,8 @@ class Scrubber:
             return data
         if _JSON_START.match(data):
             with suppress(ValueError, RecursionError):
-                json.loads(data)
+                # Only a check, and long numbers are slow to convert.
+                json.loads(data, parse_int=len, parse_float=len)
                 return self._masked_document(data, spans)
         return _masked(data, spans)
 

@@ -2,10 +2,8 @@
 
 import asyncio
 import io
-import json
 import re
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from functools import cached_property
 
 import aiohttp
@@ -34,6 +32,7 @@ _REQUEST_HEADERS = re.compile(
 _REPLY_HEADERS = re.compile(
     r"content-type|retry-after(-ms)?|(x-)?request-id|x-should-retry|(anthropic|x)-ratelimit-[\w-]+|x-codex-[\w-]+"
 )
+_STREAMED = re.compile(rb'"stream"\s*:\s*true')
 _ERROR_TYPES = {400: "invalid_request_error", 404: "not_found_error", 413: "request_too_large"}
 _INLINE_BYTES = 32 * 1024
 
@@ -79,12 +78,9 @@ class ModelEndpoint:
 
 
 def _asking_for_usage(body: bytes) -> bytes:
-    """A streamed chat completion says what it cost only when asked."""
-    with suppress(ValueError, RecursionError, AttributeError, TypeError):
-        fields = json.loads(body)
-        options = fields.get("stream_options") or {}
-        if fields.get("stream") and not options.get("include_usage"):
-            return json.dumps(fields | {"stream_options": options | {"include_usage": True}}).encode()
+    """A streamed chat completion says what it cost only when asked. Parsing the body for this would be slow."""
+    if _STREAMED.search(body) and b'"stream_options"' not in body:
+        return body.rstrip().removesuffix(b"}") + b',"stream_options":{"include_usage":true}}'
     return body
 
 
