@@ -141,7 +141,7 @@ async def test_a_redirect_is_not_followed(receiver):
 
 
 def test_retries_carry_on_after_the_gateway_is_killed(make_stack, make_repository, receiver):
-    stack = make_stack(separate=True)
+    stack = make_stack()
     receiver.statuses += [503] * 100
     session = stack.start(make_repository(), "echo new > file", callback_url=receiver.url)
     receiver.wait()
