@@ -1,0 +1,76 @@
+import os
+import signal
+
+from tests.harness import wait_until
+from tests.sandboxes.support import (
+    GATE,
+    directories,
+    open_gate,
+    outcomes,
+    printed,
+    processes_with,
+    reach_gate,
+    stop,
+)
+
+
+def test_a_stop_ends_the_whole_tree_saves_the_work_and_the_next_prompt_runs(stack, make_repository):
+    repository, name = make_repository(), f"stubborn-{os.urandom(4).hex()}"
+    child = f"exec -a {name} sleep 1000"
+    tree = f"trap '' TERM INT HUP; setsid env -i /bin/bash -c '({child}) &'; ({child}) &"
+    session = stack.start(repository, f"echo 'so far' > work\n{tree}\n{GATE}")
+    reach_gate(stack, session)
+    wait_until(lambda: len(processes_with(f"{name}\0")) == 2)
+    stop(stack, session)
+
+    view = stack.wait(session)
+    assert (view["status"], view["outcome"], view["error"], view["branch"]) == ("idle", "cancelled", None, None)
+    assert processes_with(f"{name}\0") == []
+    assert "+so far" in stack.api.get(f"/api/v1/sessions/{session}/diff").text
+    stack.send(session, "echo more >> work")
+    assert repository.read(stack.wait(session)["branch"], "work") == "so far\nmore\n"
+
+
+def test_a_stop_during_setup_ends_the_sandbox_and_no_agent_starts(stack, make_repository):
+    session = stack.start(make_repository({".offshift/setup.sh": GATE}), "echo 'the agent ran'")
+    reach_gate(stack, session)
+    stop(stack, session)
+    assert stack.wait(session)["outcome"] == "cancelled"
+    wait_until(lambda: not directories(stack, session))
+    assert stack.events(session, "turn_started") == []
+
+
+def test_a_withdrawn_prompt_never_runs_and_the_others_run_in_order(stack, make_repository):
+    repository = make_repository()
+    session = stack.start(repository, f"{GATE}; echo 1 >> order")
+    _, withdrawn, _ = (stack.send(session, f"echo {number} >> order") for number in (2, 3, 4))
+    reach_gate(stack, session)
+    stack.api.post(f"/api/v1/sessions/{session}/prompts/{withdrawn}/stop").raise_for_status()
+    open_gate(stack, session)
+    view = stack.wait(session)
+    assert outcomes(view) == ["completed", "completed", "cancelled", "completed"]
+    assert (repository.read(view["branch"], "order"), len(repository.log(view["branch"]))) == ("1\n2\n4\n", 4)
+
+
+def test_a_stop_before_the_agents_process_exists_and_one_that_crosses_the_result(make_stack, make_repository):
+    stack = make_stack(separate=True)
+    session = stack.start(make_repository(), "true")
+    stack.wait(session)
+
+    host = stack.kill("sandboxes", signal.SIGSTOP)
+    stack.send(session, "echo 'the agent ran'")
+    stop(stack, session)
+    os.kill(host, signal.SIGCONT)
+    assert stack.wait(session)["outcome"] == "cancelled"
+    assert len(stack.events(session, "turn_started")) == 2
+    assert "the agent ran" not in printed(stack, session)
+
+    stack.send(session, f"{GATE}; touch finished")
+    reach_gate(stack, session)
+    stack.kill("sandboxes", signal.SIGSTOP)
+    open_gate(stack, session)
+    wait_until(lambda: (directories(stack, session)[0] / "workspace/finished").exists())
+    stop(stack, session)
+    os.kill(host, signal.SIGCONT)
+    view = stack.wait(session)
+    assert (view["outcome"], view["branch"], view["changes"]["files"]) == ("cancelled", None, 1)
