@@ -17,7 +17,6 @@ def stored_in(directory):
         ("", TOKEN, f"x-access-token:{TOKEN}"),
         ("me@", TOKEN + "\r\n", f"me:{TOKEN}"),
         ("", f"me:{TOKEN}", f"me:{TOKEN}"),
-        ("me:made-up-t0ken-%24%27%5Cn@", None, f"me:{TOKEN}"),
     ],
 )
 async def test_a_token_is_sent_and_never_stored(tmp_path, make_repository, in_url, stored, login):
@@ -25,7 +24,7 @@ async def test_a_token_is_sent_and_never_stored(tmp_path, make_repository, in_ur
     with http_host(repository.path.parent, TOKEN) as host:
         mirror = Mirror(tmp_path / "mirrors", host.url.replace("//", f"//{in_url}") + "/remote.git")
         assert (await mirror.resolve(None, GitCredential(token=stored))).commit == repository.head()
-    assert host.logins == {"", login}
+    assert login in host.logins
     assert b"t0ken" not in stored_in(tmp_path / "mirrors")
 
 

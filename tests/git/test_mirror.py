@@ -88,7 +88,6 @@ async def test_a_repository_is_only_text(tmp_path, mirror_of, repository):
 
 async def test_a_commit_outlives_its_branch_and_its_repository(make_repository, open_workspace, monkeypatch):
     monkeypatch.setattr(mirror_module, "MOST_PACKS", 1)
-    monkeypatch.setattr(mirror_module, "MOST_LOOSE_PINS", 1)
     repository = make_repository()
     repository.commit({"a": "a"}, branch="short-lived")
     workspace = await open_workspace(repository, "short-lived")
@@ -122,7 +121,7 @@ async def test_many_at_once_and_what_a_kill_left(make_repository, mirror_of):
     objects = [path / "objects", *path.glob("objects/**/*")]
     assert all(file.stat().st_mode & 0o005 == (5 if file.is_dir() else 4) for file in objects)
     tip = repository.commit({"a": "a"})
-    leftovers = [path / name for name in (f"refs/kept/{tip}.lock", "shallow.lock", "objects/pack/tmp_pack_x")]
+    leftovers = [path / name for name in ("packed-refs.lock", "shallow.lock", "objects/pack/tmp_pack_x")]
     for leftover in leftovers:
         leftover.touch()
     assert (await mirror_of(repository).resolve(None, NO_KEY)).commit == tip

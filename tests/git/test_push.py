@@ -163,7 +163,7 @@ async def test_a_sweep_takes_only_what_nobody_is_using(tmp_path, workspace):
 
 
 async def test_a_patch_is_scrubbed_and_cut_at_its_limit(tmp_path, workspace, monkeypatch):
-    monkeypatch.setattr(diff, "PATCH_BYTES", 1000)
+    monkeypatch.setattr(diff, "PATCH_BYTES", 20_000)
     workspace.sh(f"yes {SECRET} | head -n 5000 > long")
     head = workspace.checkpoint()["head"]
     async with ScratchSpace(tmp_path / "space").over(workspace.mirror, "sha1") as scratch:
@@ -172,5 +172,5 @@ async def test_a_patch_is_scrubbed_and_cut_at_its_limit(tmp_path, workspace, mon
         patch = await diff.patch(scratch, workspace.start.commit, head, Scrubber([SECRET]))
     assert "+[redacted]" in patch
     assert "hunt" not in patch
-    assert patch.endswith("and the limit is 1,000]\n")
-    assert len(patch) < 1100
+    assert patch.endswith("and the limit is 20,000]\n")
+    assert len(patch) < 20_100

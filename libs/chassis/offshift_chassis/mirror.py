@@ -1,7 +1,7 @@
 """The host's copy of a repository's objects, which sandboxes and the publisher borrow.
 
-Objects are fetched by id and pinned under `refs/kept/<id>`. Git writes that ref last, so it proves that the history
-is whole, and since no pin ever moves, nothing that a workspace borrows is ever dropped.
+Objects are fetched by id and pinned under `refs/kept/<id>`. A pin is written after its fetch, so it proves that
+the history is whole, and since no pin ever moves, nothing that a workspace borrows is ever dropped.
 """
 
 import fcntl
@@ -23,8 +23,7 @@ from offshift_contracts.values import Cause
 __all__ = ["GitFailure", "Mirror", "Start"]
 
 MOST_PACKS = 40
-MOST_LOOSE_PINS = 200
-LEFTOVERS = ("*.lock", "*.new", "refs/kept/*.lock", "objects/pack/tmp_*", "objects/pack/.tmp-*", "objects/pack/*.keep")
+LEFTOVERS = ("*.lock", "objects/pack/tmp_*", "objects/pack/.tmp-*", "objects/pack/*.keep")
 FETCH = ("--quiet", "--stdin", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 
 
@@ -148,8 +147,7 @@ class Mirror:
         cloned = {name: tip for name, tip in listing.refs.items() if tip in tips and HEADS + PUBLISHED not in name}
         if (text := json.dumps(asdict(listing) | {"refs": cloned})) != self._read("listing.json"):
             async with self._writing(listing.object_format):
-                (self._path / "listing.new").write_text(text)
-                (self._path / "listing.new").replace(self._path / "listing.json")
+                self._write("listing.json", text)
 
     async def _fetch(self, remote: Remote, object_format: str, tips: Collection[str], *options: str) -> None:
         if self._pins().issuperset(tips):
@@ -161,13 +159,12 @@ class Mirror:
                 self._path,
                 "fetch",
                 [*FETCH, *(options or ["--update-shallow"])],
-                stdin="".join(f"{tip}:refs/kept/{tip}\n" for tip in missing).encode(),
+                stdin="".join(f"{tip}\n" for tip in missing).encode(),
                 # Git syncs a pack to the disk, and not loose objects.
                 config={"fetch.unpackLimit": "1"},
                 holding=[lock],
             )
-            if len(list(self._path.glob("refs/kept/*"))) > MOST_LOOSE_PINS:
-                await git(self._path, "pack-refs", "--all", holding=[lock])
+            self._write("packed-refs", "".join(f"{tip} refs/kept/{tip}\n" for tip in sorted(self._pins() | missing)))
             if len(list(self.objects.glob("pack/*.pack"))) > MOST_PACKS:
                 # This joins packs and drops no object. A git that is reading looks again for a pack that has gone.
                 await git(self._path, "repack", "-dqn", "--geometric=2", "--no-write-bitmap-index", holding=[lock])
@@ -194,9 +191,7 @@ class Mirror:
         draft.rename(self._path)
 
     def _pins(self) -> set[str]:
-        # Loose ones first: packing writes a ref's new place before it removes the old.
-        loose = {path.name for path in self._path.glob("refs/kept/*")}
-        return loose.union(re.findall(r"refs/kept/(\w+)", self._read("packed-refs")))
+        return set(self._read("packed-refs").split()[::2])
 
     def _last_listing(self) -> Listing | None:
         with suppress(ValueError):
@@ -208,3 +203,8 @@ class Mirror:
             return (self._path / name).read_text()
         except FileNotFoundError:
             return ""
+
+    def _write(self, name: str, text: str) -> None:
+        draft = self._path / f"{name}.lock"
+        draft.write_text(text)
+        draft.replace(self._path / name)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from offshift_chassis.git import LONGEST_SECONDS, GitError, Result, git
 from offshift_contracts.access import GitCredential
 
-HTTP_URL = re.compile(r"(?P<scheme>https?://)(?:(?P<login>[^/]*)@)?(?P<authority>[^/]*)(?P<path>.*)", re.DOTALL)
+HTTP_URL = re.compile(r"(?P<scheme>https?://)(?:(?P<user>[^/]*)@)?(?P<authority>[^/]*)")
 HOST = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?(\[[^]]*\]|[^:/]*)")
 NOT_LET_IN = re.compile(
     r"Authentication failed|could not read (Username|Password)|returned error: 40[13]|Permission denied \("
@@ -44,10 +44,12 @@ class Remote:
         self.url, self.path = repository, local_path(repository)
         self._known_hosts, self._ssh_key = known_hosts, credential.ssh_key
         self._origin = self._user = self._token = ""
-        if http := HTTP_URL.fullmatch(repository):
+        if http := HTTP_URL.match(repository):
             self._origin = http["scheme"] + http["authority"]
-            self.url = self._origin + http["path"]
-            self._user, self._token = _login(unquote(http["login"] or ""), (credential.token or "").strip())
+            user, _, self._token = (credential.token or "").strip().partition(":")
+            if not self._token:
+                user, self._token = unquote(http["user"] or TOKEN_USER), user
+            self._user = user
 
     async def git(
         self,
@@ -104,11 +106,3 @@ class Remote:
             options = (*SSH_OPTIONS, f"IdentityFile={identity}", f'UserKnownHostsFile="{known_hosts}"')
             config = str(SYSTEM_SSH_CONFIG) if SYSTEM_SSH_CONFIG.exists() else "none"
             yield shlex.join(["ssh", "-F", config, *(f"-o{option}" for option in options)])
-
-
-def _login(in_url: str, stored: str) -> tuple[str, str]:
-    """A user and a token. A stored token may name its user as `user:token`, and a URL may hold either or both."""
-    if ":" not in in_url and stored:
-        in_url = stored if ":" in stored else f"{in_url}:{stored}"
-    user, _, token = in_url.partition(":") if ":" in in_url else ("", "", in_url)
-    return user or TOKEN_USER, token

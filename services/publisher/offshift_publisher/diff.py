@@ -21,5 +21,5 @@ async def patch(scratch: Scratch, base: str | None, snapshot: str, scrubber: Scr
     if size <= PATCH_BYTES:
         return data.decode(errors="replace")
     # The end goes after scrubbing, with any start of a secret that the reading cut in two.
-    shown = data[: min(PATCH_BYTES, len(data) - OVERLAP_BYTES)].decode(errors="replace")
+    shown = data[:-OVERLAP_BYTES][:PATCH_BYTES].decode(errors="replace")
     return f"{shown}\n[cut: the patch has {size:,} bytes, and the limit is {PATCH_BYTES:,}]\n"
