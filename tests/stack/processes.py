@@ -21,9 +21,9 @@ def processes_of(home):
     return found
 
 
-def is_running(command):
+def pid_of(command):
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
             if path.read_bytes().split(b"\0")[:-1] == command.encode().split():
-                return True
-    return False
+                return int(path.parent.name)
+    return None

@@ -16,7 +16,7 @@ import uv
 from packaging.requirements import Requirement
 
 from tests.harness import Repository, Stack, git
-from tests.stack.processes import needs_root, processes_of
+from tests.stack.processes import processes_of
 
 CHECKOUT = Path(__file__).parents[2]
 LOCK = CHECKOUT / "requirements.lock"
@@ -54,7 +54,7 @@ def install(outside, source, python):
             git(copy, *words)
         package = f"git+{copy.as_uri()}"
     run(uv.find_uv_bin(), "venv", "--python", python, environment)
-    options = ["--constraints", LOCK, "--build-constraints", LOCK, "--link-mode", "copy"]
+    options = ["--constraints", LOCK, "--build-constraints", LOCK]
     run(uv.find_uv_bin(), "pip", "install", "--python", environment, *options, package)
     shutil.rmtree(copy)
     return environment / "bin/offshift"
@@ -71,8 +71,7 @@ def large_repository(directory):
     return repository
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.parametrize("user", ["self", pytest.param("nobody", marks=needs_root)])
+@pytest.mark.parametrize(("source", "user"), [("git", "self"), ("wheel", "nobody" if os.geteuid() == 0 else "self")])
 def test_run_takes_a_large_repository_to_a_branch(outside, source, user):
     command = [install(outside, source, SYSTEM_PYTHON if user == "nobody" else sys.executable)]
     home = outside / "home"

@@ -9,7 +9,7 @@ import pytest
 
 from offshift_cli.stack import SERVICES
 from tests.harness import wait_until
-from tests.stack.processes import is_running, processes_of
+from tests.stack.processes import pid_of, processes_of
 
 
 def status(stack):
@@ -60,15 +60,14 @@ def test_whatever_dies_is_restarted(make_stack, make_repository):
 def test_down_ends_a_running_agent_and_frozen_processes(make_stack, make_repository):
     stack = make_stack()
     marker = f"sleep 1000.{os.getpid()}"
-    session = stack.start(make_repository(), f"echo started; {marker}")
-    wait_until(lambda: any("started" in record["data"]["text"] for record in stack.events(session, "output")))
-    wait_until(lambda: is_running(marker))
+    stack.start(make_repository(), marker)
+    wait_until(lambda: pid_of(marker))
     for name in ("nats", "postgres", "services"):
         stack.kill(name, signal.SIGSTOP)
     os.kill(stack.record["pid"], signal.SIGSTOP)
     stack.down()
     assert processes_of(stack.home) == {}
-    assert not is_running(marker)
+    assert not pid_of(marker)
 
 
 def test_racing_ups_share_one_stack(make_stack):
@@ -87,18 +86,24 @@ def test_racing_ups_share_one_stack(make_stack):
 def test_after_the_launcher_is_killed_up_carries_on_and_down_cleans_up(make_stack, make_repository):
     stack = make_stack()
     repository = make_repository()
-    session = completes(stack, repository)["session"]
+    marker = f"sleep 2000.{os.getpid()}"
+    session = stack.start(repository, f"{marker}; echo survived >> turns.txt")
+    sleeper = wait_until(lambda: pid_of(marker))
     frozen = stack.kill("nats", signal.SIGSTOP)
     os.kill(stack.record["pid"], signal.SIGKILL)
     wait_until(lambda: status(stack)["url"] is None)
 
     stack.up()
     assert frozen not in processes_of(stack.home)
-    stack.send(session, "echo again > again.txt")
-    assert repository.read(stack.wait(session)["branch"], "again.txt") == "again\n"
+    assert pid_of(marker) == sleeper
+    os.kill(sleeper, signal.SIGTERM)
+    assert repository.read(stack.wait(session)["branch"], "turns.txt") == "survived\n"
 
+    stack.send(session, marker)
+    wait_until(lambda: pid_of(marker))
     os.kill(stack.record["pid"], signal.SIGKILL)
     stack.down()
+    assert not pid_of(marker)
     assert processes_of(stack.home) == {}
 
 

@@ -28,6 +28,8 @@ def serve(argv: list[str]) -> int:
         run_services(starts)
     except MissingSetting as error:
         raise CommandError(str(error), 2) from None
+    except OSError as error:  # Such as a port that is taken.
+        raise CommandError(str(error)) from None
     return 0
 
 
