@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from offshift_contracts.limits import PROMPT_BYTES
-from offshift_gateway.entrance import BODY_BYTES
+from offshift_gateway.entrance import BODY_BYTES, HEADER_BYTES
 
 NEW = {"target": "/no/where", "prompt": "true", "agent": "shell"}
 JSON = {"Content-Type": "application/json"}
@@ -164,3 +164,15 @@ async def test_no_error_repeats_a_secret(api, start):
     ]
     assert [problem(response)[0] for response in responses] == [409, 422, 422, 422, 400, 422]
     assert not any("hunter2" in response.text for response in responses)
+
+
+async def test_a_request_that_offers_http2_keeps_its_body(api):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    assert (await api.post("/sessions", json=NEW, headers=offer)).status_code == 201
+
+
+async def test_an_endless_header_is_refused_before_it_ends(api):
+    reader, writer = await asyncio.open_connection(api.base_url.host, api.base_url.port)
+    writer.write(b"GET /healthz HTTP/1.1\r\nHost: " + b"x" * HEADER_BYTES)
+    assert (await reader.readline()).startswith(b"HTTP/1.1 4")
+    writer.close()

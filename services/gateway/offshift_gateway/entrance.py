@@ -18,6 +18,7 @@ from offshift_contracts.problems import Refusal
 from offshift_gateway.problems import problem_response
 
 OPEN_PATHS = frozenset({"/healthz"})
+HEADER_BYTES = 64 * 1024
 # JSON may spell one byte of a prompt with six.
 BODY_BYTES = 7 * limits.PROMPT_BYTES
 

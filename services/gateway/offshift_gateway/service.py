@@ -13,6 +13,7 @@ from offshift_chassis.service import Service
 from offshift_chassis.tasks import Tasks
 from offshift_gateway.app import build_app
 from offshift_gateway.callbacks import Callbacks
+from offshift_gateway.entrance import HEADER_BYTES
 from offshift_gateway.settings import GatewaySettings
 from offshift_gateway.watching import Watching
 
@@ -36,6 +37,9 @@ async def _serving(app: FastAPI, settings: GatewaySettings, tasks: Tasks) -> Asy
     config = uvicorn.Config(
         app,
         lifespan="off",
+        # With httptools, headers have no size limit, and a request that offers HTTP/2 (Java does) loses its body.
+        http="h11",
+        h11_max_incomplete_event_size=HEADER_BYTES,
         ws="none",
         log_config=None,
         access_log=False,
