@@ -64,7 +64,7 @@ def large_repository(directory):
     """Real files of many kinds, and thousands of them: the packages that these tests run with."""
     repository = Repository(directory, {})
     libraries = Path(sysconfig.get_path("purelib"))
-    for name in ("mypy", "faststream", "pygments", "rich", "pydantic", "fastapi"):
+    for name in ("mypy", "faststream", "pygments", "psycopg", "pydantic", "fastapi"):
         shutil.copytree(libraries / name, repository.clone / name, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
     repository.commit({"README.md": "# Large\n"})
     assert len(repository.files()) > 2000
@@ -89,7 +89,7 @@ def test_run_takes_a_large_repository_to_a_branch(outside, source, user):
         ]
         run("chown", "-R", f"{account.pw_uid}:{account.pw_gid}", home)
 
-    prompt = "git mv rich poor && git ls-files | wc -l > count.txt"
+    prompt = "git mv pydantic models && git ls-files | wc -l > count.txt"
     try:
         done = stack.cli("run", "work/remote.git", prompt, "--agent", "shell", "--json", cwd=home)
         assert done.returncode == 0, (done.stdout, done.stderr, stack.logs())
@@ -100,7 +100,7 @@ def test_run_takes_a_large_repository_to_a_branch(outside, source, user):
     run("chown", "-R", str(os.geteuid()), home / "work")
     branch = json.loads(done.stdout)["branch"]
     assert int(repository.read(branch, "count.txt")) == len(repository.files())
-    assert repository.head(f"{branch}:poor") == repository.head("main:rich")
+    assert repository.head(f"{branch}:models") == repository.head("main:pydantic")
 
 
 def test_the_lock_pins_every_dependency_and_holds_no_address():
