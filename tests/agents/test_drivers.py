@@ -137,8 +137,9 @@ def test_only_the_end_of_a_turn_is_an_acp_success(reason, code):
     assert "Done" in ending.failure.message
 
 
-def test_half_a_character_is_replaced():
-    assert words(Driver("configured").read(*ACP_TURN[:2], acp_says("é\ud83d"))) == "é?"
+def test_a_request_that_cannot_be_read_is_still_answered():
+    (reply,) = sent(Driver("configured").read({"id": 0, "method": "session/request_permission", "params": {}}))
+    assert (reply["id"], reply["error"]["code"]) == (0, -32602)
 
 
 def test_the_end_of_a_codex_sub_agent_is_not_the_end_of_the_turn():

@@ -28,7 +28,7 @@ class Call:
     """Call a tool by name. One of offshift's MCP tools needs no prefix: `Call("ask", {...})`."""
 
     tool: str
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, Any] | str
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from offshift_cli.demo.script import Call, Choose, MakePlan, Run, ToolStep
 from offshift_cli.demo.wire import Malformed, Offered, ToolUse
 
 
-def _spellings(step: ToolStep) -> dict[str, Mapping[str, Any]]:
+def _spellings(step: ToolStep) -> dict[str, Mapping[str, Any] | str]:
     """The tool's name and its arguments, for each agent."""
     match step:
         case Run(command):
@@ -43,7 +43,8 @@ def tool_use(step: ToolStep, call: str, offered: list[Offered]) -> ToolUse:
                 return ToolUse(call, tool, spellings[name])
     # With its newer models, Codex has one tool, which runs JavaScript that calls the others.
     if runner := next((tool for tool in offered if tool.name == "exec"), None):
-        for name, arguments in spellings.items():
-            if f"`{name}`" in runner.description or name.startswith("mcp__"):
-                return ToolUse(call, runner, f"text(await tools.{name}({json.dumps(arguments)}));")
+        # Its description may leave MCP tools out.
+        described = [name for name in spellings if f"`{name}`" in runner.description]
+        name = (described or list(spellings))[0]
+        return ToolUse(call, runner, f"text(await tools.{name}({json.dumps(spellings[name])}));")
     raise Malformed(f"The script needs one of {list(spellings)}, but got {[tool.name for tool in offered]}.")

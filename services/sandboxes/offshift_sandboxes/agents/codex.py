@@ -136,6 +136,9 @@ class Codex(RpcAgent):
         kind = error.get("codexErrorInfo")
         if kind in REFUSALS or "content_filter" in words:
             return failed(Cause.AGENT_REFUSED, words)
+        if kind == "internalServerError":
+            # Codex's own words for this speak only of high demand.
+            words = f"The model answered 500. {words}"
         return failed(Cause.AGENT_FAILED if kind == "sandboxError" else Cause.MODEL_ERROR, words)
 
 

@@ -54,6 +54,16 @@ def text_of(content: Any) -> str:
     return "\n".join(block.get("text", f"[{block.get('type')}]") for block in content or ())
 
 
+def _questions_last(effects: Iterable[Effect]) -> Iterator[Effect]:
+    questions = []
+    for effect in effects:
+        if isinstance(effect, Asked):
+            questions.append(effect)
+        else:
+            yield effect
+    yield from questions
+
+
 class Conversing(Agent):
     started: bool = False
     """The program has spoken its protocol."""
@@ -72,7 +82,8 @@ class Conversing(Agent):
     def read(self, line: str) -> Iterator[Effect]:
         # Wrappers and start-up files print banners, which are no part of the protocol.
         if line.lstrip().startswith("{"):
-            for effect in self.handle(parse(line)):
+            # Questions go last: if the host refuses them, the program has still had its reply.
+            for effect in _questions_last(self.handle(from_json(line))):
                 if isinstance(effect, ToolCall | Finished):
                     self.last_said = self.last_passage = None
                 yield effect
@@ -109,17 +120,8 @@ class Conversing(Agent):
                 Question(
                     name=f"question_{self.questions_asked}",
                     kind="secret" if question.get("isSecret") else "choice" if is_choice else "text",
-                    text="\n".join([question["question"], *(f"- {line}" for line in listed), *several])[:10_000],
+                    text="\n".join([question["question"] or "?", *(f"- {line}" for line in listed), *several])[:10_000],
                     choices=tuple(option["label"][:1000] for option in options) if is_choice else (),
                 )
             )
         return Asked(tuple(converted))
-
-
-def parse(line: str) -> Json:
-    try:
-        message: Json = from_json(line)
-    except ValueError:
-        # JavaScript cuts strings between the halves of a character, and such a half cannot be stored.
-        message = from_json(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
-    return message

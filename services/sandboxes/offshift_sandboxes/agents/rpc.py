@@ -9,7 +9,8 @@ from offshift_sandboxes.agents.conversing import Conversing, Json, send
 from offshift_sandboxes.agents.endings import failed
 from offshift_sandboxes.agents.interface import Effect, Send, StartOver
 
-METHOD_NOT_FOUND = -32601
+METHOD_NOT_FOUND, INVALID_PARAMS = -32601, -32602
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
 
 class RpcAgent(Conversing):
@@ -49,21 +50,29 @@ class RpcAgent(Conversing):
     def handle(self, message: Json) -> Iterator[Effect]:
         match message:
             case {"method": str(method), "id": request_id}:
-                result = yield from self.serve(method, message.get("params") or {})
-                unknown = {"error": {"code": METHOD_NOT_FOUND, "message": f"offshift does not offer {method}"}}
-                yield send({"jsonrpc": "2.0", "id": request_id, **(unknown if result is None else {"result": result})})
+                outcome = yield from self._outcome(method, message.get("params") or {})
+                yield send({"jsonrpc": "2.0", "id": request_id, **outcome})
             case {"method": str(method)}:
                 yield from self.notified(method, message.get("params") or {})
             case {"id": self.requests_sent} if self.awaited:
                 method, self.awaited = self.awaited, None
                 yield from self._reply(method, message)
 
+    def _outcome(self, method: str, params: Json) -> Generator[Effect, None, Json]:
+        try:
+            result = yield from self.serve(method, params)
+        except MISSHAPEN as fault:
+            return {"error": {"code": INVALID_PARAMS, "message": f"offshift cannot read this request: {fault!r}"}}
+        if result is None:
+            return {"error": {"code": METHOD_NOT_FOUND, "message": f"offshift does not offer {method}"}}
+        return {"result": result}
+
     def _reply(self, method: str, reply: Json) -> Iterator[Effect]:
         if not (error := reply.get("error")):
             try:
                 yield from self.answered(method, reply.get("result") or {})
                 return
-            except (LookupError, TypeError, AttributeError) as fault:
+            except MISSHAPEN as fault:
                 # No other line would end the turn.
                 error = {"message": f"The agent's answer to {method} cannot be read: {fault!r}"}
         if self.started:
