@@ -244,3 +244,11 @@ def test_a_sub_agents_work_is_shown_under_its_call_and_ends_before_the_turn(chat
     outer, inner = only(transcript(chat.stack, chat.session), "tool_call")
     assert (outer["parent"], inner["parent"], inner["title"]) == (None, outer["call"], "echo aside > aside")
     assert chat.repository.read(view["branch"], "aside") == "aside\n"
+
+
+@pytest.mark.parametrize("agent", ["opencode"])
+def test_opencode_offers_its_search_tools_only_where_they_work(chat):
+    chat.completes(Run("command -v rg"))
+    has_ripgrep = not only(transcript(chat.stack, chat.session), "tool_result")[0]["failed"]
+    offered = {tool["name"] for tool in chat.requests[0].body["tools"]}
+    assert offered & {"grep", "glob"} == ({"grep", "glob"} if has_ripgrep else set())

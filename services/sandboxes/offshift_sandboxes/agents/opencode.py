@@ -16,10 +16,14 @@ from offshift_supervisor import layout
 SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
 # ACP does not say when a model request is repeated, so a plugin does, just before the new request.
+# It also withdraws the search tools if ripgrep is missing, as they would fail trying to download it.
 RETRY_NOTICE = "_offshift/retrying"
-RETRY_PLUGIN = """
+PLUGIN = """
 const retrying = new Set()
 export const Offshift = async () => ({
+  config: async ({ permission }) => {
+    if (!Bun.which("rg")) Object.assign(permission, { grep: "deny", glob: "deny" })
+  },
   event: async ({ event }) => {
     if (event.type === "session.status" && event.properties.status.type === "retry")
       retrying.add(event.properties.sessionID)
@@ -33,7 +37,7 @@ export const Offshift = async () => ({
 
 CONFIGURATION = f"{layout.HOME}/.config/opencode"
 FILES = {
-    f"{CONFIGURATION}/plugin/offshift.js": RETRY_PLUGIN,
+    f"{CONFIGURATION}/plugin/offshift.js": PLUGIN,
     # Unless these say that it has its plugin library, it asks npm at each start, which shows as a refused host.
     f"{CONFIGURATION}/node_modules/.keep": "",
     f"{CONFIGURATION}/package-lock.json": '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}',
