@@ -5,6 +5,7 @@ from typing import Annotated, Generic
 from pydantic import AfterValidator, Field, StringConstraints
 
 from offshift_contracts import limits
+from offshift_contracts.events import Errand
 from offshift_contracts.ids import Id, new_id
 from offshift_contracts.message import Done, Reply, ReplyT, Request
 from offshift_contracts.values import Answer, Author
@@ -55,6 +56,7 @@ class StartSession(Enqueue):
     model: Line | None = None
     backend: Line = "bubblewrap"
     publish: bool = True
+    errand: Errand | None = Field(default=None, description="Only the projects service may set one.")
 
 
 class SendPrompt(Enqueue):
@@ -69,6 +71,10 @@ class StopPrompt(SessionRequest[SessionView]):
     """Stop the prompt if it runs or waits, or withdraw it if it is queued."""
 
     prompt: Id
+
+
+class ReleaseSandbox(SessionRequest[SessionView]):
+    """Stop every unfinished prompt, and release the sandbox unless a turn's work is still to be saved."""
 
 
 class AnswerQuestions(SessionRequest[SessionView]):

@@ -7,13 +7,32 @@ from pydantic import Field
 
 from offshift_contracts.ids import Commit, Id
 from offshift_contracts.message import Event, Model
-from offshift_contracts.values import Answer, Author, Blob, Changes, Failure, Outcome, Provider, Question
+from offshift_contracts.values import Answer, Author, Blob, Changes, Checkpoint, Failure, Outcome, Provider, Question
 
 PromptKind = Literal["prompt", "publish"]
 
 
 class SessionEvent(Event):
     topic = "session"
+
+
+class Errand(Model):
+    """What sets apart a session that a service starts for its own ends."""
+
+    name: str = Field(description="What it is for, such as `boot` or `repair`.")
+    steps: bool = Field(default=True, description="Whether the boot goes on past the checkout.")
+    seed: Id | None = Field(default=None, description="A session whose saved work this one starts from.")
+    accepted: bool = Field(default=False, description="A person has accepted the steps in the seed's work.")
+    checkout_of: Id | None = Field(default=None, description="A session whose failed boot's checkout it works in.")
+    instructions: str = ""
+    tools: str | None = Field(default=None, description="The service whose tools are the agent's only ones.")
+
+
+class Seed(Model):
+    base: Commit | None
+    ref: str | None
+    hosts: tuple[str, ...]
+    checkpoint: Checkpoint
 
 
 class SessionSpec(Model):
@@ -26,6 +45,10 @@ class SessionSpec(Model):
     model: str | None = None
     backend: str = "bubblewrap"
     publish: bool = True
+    project: str | None = None
+    secrets: bool = Field(default=False, description="Whether its ref is approved for the project's secrets.")
+    notice: str | None = Field(default=None, description="What its people should know, such as why it has none.")
+    errand: Errand | None = None
 
 
 class SessionStarted(SessionEvent):
@@ -33,6 +56,7 @@ class SessionStarted(SessionEvent):
     spec: SessionSpec
     owner: Id
     title: str
+    seed: Seed | None = None
 
 
 class PromptQueued(SessionEvent):

@@ -31,6 +31,8 @@ class Lease(Reply):
     author: Author | None = Field(description="Of the prompt that the sandbox boots for.")
     base: Commit | None = Field(description="Where an earlier sandbox of the session started from.")
     checkpoint: Checkpoint | None
+    checkpoint_session: Id = Field(description="Whose key the checkpoint is sealed with.")
+    sender: Id = Field(description="Of the prompt that the sandbox boots for, else the session's owner.")
     hosts: tuple[str, ...] | None = Field(description="Those that setup reached before any agent could edit it.")
 
 
@@ -48,6 +50,7 @@ class Turn(Model):
     prompt: Id
     text: str
     title: str
+    sender: Id
     author: Author
     branch: str | None = Field(description="The session's published branch, where others may have pushed.")
     questions: tuple[Question, ...] = ()

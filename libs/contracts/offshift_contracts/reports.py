@@ -17,12 +17,22 @@ class BootStepStarted(SandboxEvent):
     step: str
 
 
+class BootPlanned(SandboxEvent):
+    """What the boot is about to run, and the `.offshift/` files that would make it run unaided."""
+
+    source: str
+    steps: tuple[str, ...]
+    prebuilt: bool
+    files: dict[str, str] = {}
+
+
 class CheckedOut(SandboxEvent):
     commit: Commit | None = Field(description="Null for a repository without commits.")
     ref: str
 
 
 class SandboxReady(SandboxEvent):
+    port: int | None = Field(default=None, description="Where the app answers, if the boot starts one.")
     hosts: tuple[str, ...] = Field(default=(), description="The hosts that setup reached, which the agent may too.")
 
 

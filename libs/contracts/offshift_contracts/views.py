@@ -9,6 +9,7 @@ from offshift_contracts.message import Model, Reply
 from offshift_contracts.values import Answer, Changes, Outcome, Question
 
 Status = Literal["queued", "booting", "working", "retrying", "waiting", "publishing", "idle", "failed"]
+SandboxState = Literal["booting", "ready", "failed", "stopped"]
 
 
 class PromptView(Model):
@@ -41,6 +42,8 @@ class SessionSummary(Model):
     reason: str = Field(description="Why the session has this status, for a person.")
     outcome: Outcome | None = Field(description="Of the last prompt or publish; null until that has settled.")
     title: str
+    project: str | None = None
+    errand: str | None = Field(default=None, description="Set if a service started it, such as `repair`.")
     repository: str
     agent: str
     owner: str
@@ -52,6 +55,8 @@ class SessionView(SessionSummary, Reply):
     error: str | None
     error_code: str | None
     pull_request: str | None = None
+    sandbox: SandboxState
+    notice: str | None = None
     ref: str | None
     base: str | None = Field(description="The commit that the session started from.")
     changes: Changes

@@ -1,5 +1,6 @@
 """What the parts of one sandbox share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from offshift_chassis.blobs import SessionBlobs
@@ -8,12 +9,12 @@ from offshift_chassis.mirror import Mirror
 from offshift_contracts.access import GetGitCredential, GitCredential
 from offshift_contracts.hosting import Lease
 from offshift_contracts.values import Author
+from offshift_sandboxes.backends.interface import Backend
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record
 from offshift_sandboxes.reporter import Reporter
-from offshift_sandboxes.runtime import Runtime
 from offshift_sandboxes.settings import SandboxesSettings
 
 
@@ -31,7 +32,7 @@ class HostContext:
     owner: str
     bus: Bus
     settings: SandboxesSettings
-    runtime: Runtime
+    backends: Mapping[str, Backend]
     upstream: Upstream
 
 
@@ -39,6 +40,7 @@ class HostContext:
 class Context:
     host: HostContext
     directory: SandboxDirectory
+    backend: Backend
     lease: Lease
     record: Record
     reporter: Reporter

@@ -13,11 +13,9 @@ from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import FENCED, ClaimSandbox, ProbeSandbox, RunStatus, WakeSandbox
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal
-from offshift_sandboxes import bubblewrap
-from offshift_sandboxes.bubblewrap import Bubblewrap
+from offshift_sandboxes.backends.runtime import sandbox_owner
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.directory import SandboxDirectory
-from offshift_sandboxes.runtime import sandbox_owner
 from offshift_sandboxes.sandbox import Sandbox
 
 log = structlog.get_logger()
@@ -39,12 +37,13 @@ class Host:
     async def sweep(self) -> None:
         """Adopt each directory that this process does not look after, and end each sandbox that has none."""
         self._directory.mkdir(exist_ok=True)
-        processes = bubblewrap.tagged_processes(self._context.id)
         for directory in map(SandboxDirectory, self._directory.iterdir()):
             if not self._knows(directory.sandbox):
-                self._look_after(directory, min(processes.get(directory.sandbox, ()), default=None), asyncio.Event())
-        for stray in [sandbox for sandbox in processes if not self._knows(sandbox)]:
-            await bubblewrap.kill(self._context.id, stray)
+                self._look_after(directory, asyncio.Event(), is_new=False)
+        for backend in self._context.backends.values():
+            for sandbox in await backend.running():
+                if not self._knows(sandbox):
+                    await backend.kill(sandbox)
 
     async def take(self, requested: SandboxRequested, record: Record) -> None:
         if self._knows(requested.sandbox):
@@ -53,7 +52,7 @@ class Host:
         directory = SandboxDirectory(self._directory / f"{record.subject}-{requested.sandbox}")
         directory.create(sandbox_owner())
         claimed = asyncio.Event()
-        self._look_after(directory, None, claimed)
+        self._look_after(directory, claimed, is_new=True)
         await claimed.wait()
 
     async def wake(self, request: WakeSandbox, sender: str) -> Done:
@@ -81,25 +80,26 @@ class Host:
             else:
                 await pause(self._room_changed, deadline - time.monotonic())
 
-    def _look_after(self, directory: SandboxDirectory, pid: int | None, claimed: asyncio.Event) -> None:
+    def _look_after(self, directory: SandboxDirectory, claimed: asyncio.Event, *, is_new: bool) -> None:
         self._sandboxes[directory.sandbox] = None
-        process = Bubblewrap(self._context.id, directory, pid)
         with structlog.contextvars.bound_contextvars(session=directory.session, sandbox=directory.sandbox):
-            self._bus.connection.tasks.spawn(self._life(directory, process, claimed))
+            self._bus.connection.tasks.spawn(self._life(directory, claimed, is_new))
 
-    async def _life(self, directory: SandboxDirectory, process: Bubblewrap, claimed: asyncio.Event) -> None:
+    async def _life(self, directory: SandboxDirectory, claimed: asyncio.Event, is_new: bool) -> None:
         name, delays = directory.sandbox, backoff(0.1, 10)
         while directory.is_well_named:
             try:
-                await self._own(directory, process, claimed)
+                await self._own(directory, claimed, is_new)
                 break
             except Exception as error:
                 # Even when fenced: a claim that a dead process of this host sent may have been taken late.
                 log.warning("sandbox_interrupted", error=str(error), exc_info=not isinstance(error, Refusal))
+                is_new = False
                 await asyncio.sleep(next(delays))
         claimed.set()
         self._cleaning.add(name)
-        await process.kill()
+        for backend in self._context.backends.values():
+            await backend.kill(name)
         del self._sandboxes[name]
         self._evicted.discard(name)
         self._room_changed.set()
@@ -108,7 +108,7 @@ class Host:
             await asyncio.sleep(next(delays))
         self._cleaning.discard(name)
 
-    async def _own(self, directory: SandboxDirectory, process: Bubblewrap, claimed: asyncio.Event) -> None:
+    async def _own(self, directory: SandboxDirectory, claimed: asyncio.Event, is_new: bool) -> None:
         """Returns when the sandbox is released, or is not this host's."""
         context, session = self._context, directory.session
         try:
@@ -120,6 +120,7 @@ class Host:
             raise
         claimed.set()
         keys = await self._bus.ask(GetSessionKeys(session=session, provider=lease.spec.provider), patience=None)
-        sandbox = Sandbox(context, directory, process, lease, keys, self._room_changed.set)
+        is_running = not is_new and directory.sandbox in await context.backends[lease.spec.backend].running()
+        sandbox = Sandbox(context, directory, is_running, lease, keys, self._room_changed.set)
         self._sandboxes[directory.sandbox] = sandbox
         await sandbox.run()

@@ -20,7 +20,6 @@ class Link:
         self._offered: asyncio.Queue[socket.socket] = asyncio.Queue(4)
         self._writer: asyncio.StreamWriter | None = None
         self._sent = self._unconfirmed_bytes = 0
-        self.has_connected = record.frames > 0
 
     def offer(self, connection: socket.socket) -> None:
         try:
@@ -49,7 +48,7 @@ class Link:
         try:
             while True:
                 reader, self._writer = await asyncio.open_unix_connection(sock=await self._offered.get())
-                self._sent, self.has_connected = 0, True
+                self._sent = 0
                 self._save()
                 with suppress(ConnectionError, EOFError):
                     await self._read_frames(reader, on_frame, room)

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from offshift_contracts.transcript import Output
 from offshift_sandboxes.agents.interface import Command
+from offshift_sandboxes.backends.interface import Backend
 from offshift_sandboxes.link import Link
 from offshift_sandboxes.record import Program, Record
 from offshift_sandboxes.reporter import Reporter
-from offshift_sandboxes.runtime import Runtime
 from offshift_supervisor import wire
 
 ResultT = TypeVar("ResultT", bound=BaseModel)
@@ -27,8 +27,8 @@ class JobFailed(Exception):
 
 
 class Programs:
-    def __init__(self, record: Record, link: Link, reporter: Reporter, runtime: Runtime) -> None:
-        self._record, self._link, self._reporter, self._runtime = record, link, reporter, runtime
+    def __init__(self, record: Record, link: Link, reporter: Reporter, backend: Backend) -> None:
+        self._record, self._link, self._reporter, self._backend = record, link, reporter, backend
         self._changed = asyncio.Event()
 
     def changed(self) -> None:
@@ -57,7 +57,7 @@ class Programs:
     async def run(self, job: str, arguments: Mapping[str, Any], env: Mapping[str, str]) -> Program:
         """Run a workspace job to its end. Asked again, even by a restarted host, it gives that same run."""
         if job not in self._record.jobs:
-            command = Command(self._runtime.command("offshift_supervisor.workspace", job), env)
+            command = Command(self._backend.command("offshift_supervisor.workspace", job), env)
             program = self._record.jobs[job] = self.start(command, lines=False)
             self.write(program, json.dumps(arguments))
             self.write(program, None)

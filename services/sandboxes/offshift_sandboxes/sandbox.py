@@ -15,9 +15,9 @@ from offshift_contracts.hosting import Lease, SyncSandbox, Turn
 from offshift_contracts.message import Event
 from offshift_contracts.reports import ErrorReported, SandboxClosed
 from offshift_contracts.values import Cause
+from offshift_sandboxes.backends.interface import StartFailed
 from offshift_sandboxes.boot import Boot
 from offshift_sandboxes.broker.server import Broker
-from offshift_sandboxes.bubblewrap import Bubblewrap
 from offshift_sandboxes.context import Context, Fatal, HostContext
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.driver import Driver
@@ -36,23 +36,24 @@ class Sandbox:
         self,
         host: HostContext,
         directory: SandboxDirectory,
-        process: Bubblewrap,
+        is_running: bool,
         lease: Lease,
         keys: SessionKeys,
         on_idle: Callable[[], None],
     ) -> None:
-        self._host, self._directory, self._process, self._on_idle = host, directory, process, on_idle
+        self._host, self._directory, self._is_running, self._on_idle = host, directory, is_running, on_idle
+        self._backend = backend = host.backends[lease.spec.backend]
         seal = Seal(keys.seal)
         self._file = RecordFile(directory.path, seal)
         saved = self._file.load()
-        self._is_forgotten = saved is None and (lease.reported > 0 or process.pid is not None)
+        self._is_forgotten = saved is None and (lease.reported > 0 or is_running)
         self._record = record = saved or Record()
         self._reporter = reporter = Reporter(directory.sandbox, record, host.settings.output_bytes)
         reporter.confirm(lease.reported)
         self._link = Link(record, self._save)
-        self._programs = Programs(record, self._link, reporter, host.runtime)
+        self._programs = Programs(record, self._link, reporter, backend)
         blobs = SessionBlobs(host.bus, directory.session, seal)
-        self._context = Context(host, directory, lease, record, reporter, self._programs, blobs)
+        self._context = Context(host, directory, backend, lease, record, reporter, self._programs, blobs)
         self._driver = Driver(self._context)
         self._guest = SandboxGuest(self._context, self._driver, self._link, keys.model)
         self._turn: Turn | None = None
@@ -157,24 +158,24 @@ class Sandbox:
         return SandboxClosed(sandbox=self._directory.sandbox, turn=turn, reason=reason)
 
     async def _work(self) -> SandboxClosed:
-        record, process = self._record, self._process
+        record = self._record
         if self._is_forgotten:
             return self._closed("the sandbox's machine was restarted")
-        if record.ordered and process.pid is None:
+        if record.ordered and not self._is_running:
             reason = "the sandbox ended while its host was stopped"
             if record.turn:
                 raise Fatal(Cause.SANDBOX_LOST, reason)
             return self._closed(reason)
         boot = Boot(self._context)
         async with Broker(self._directory.broker_socket, self._guest, self._host.upstream):
-            if process.pid is None:
+            if not self._is_running:
                 async with boot.time_limit():
                     mounts = await boot.prepare()
                 try:
                     self._save()
-                    process.start(self._host.runtime, mounts, hidden=self._host.settings.home)
-                except OSError as error:
-                    raise Fatal(Cause.SANDBOX_START_FAILED, f"bubblewrap did not start: {error}") from None
+                    await self._backend.start(self._directory, mounts, None)
+                except StartFailed as error:
+                    raise Fatal(Cause.SANDBOX_START_FAILED, str(error)) from None
             frames = self._link.run(self._driver.on_frame, self._reporter.room)
             await _first_of(self._take_turns(boot), self._watch_process(), frames)
         return self._closed(self._closing or "")
@@ -192,10 +193,8 @@ class Sandbox:
             await run.run()
 
     async def _watch_process(self) -> None:
-        said = await self._process.ended()
-        if not self._link.has_connected and said:
-            raise Fatal(Cause.SANDBOX_START_FAILED, f"the sandbox did not start: {said}")
-        raise Fatal(Cause.SANDBOX_LOST, f"the sandbox died: {said}" if said else "the sandbox was killed")
+        failure = await self._backend.ended(self._directory)
+        raise Fatal(failure.code, failure.message)
 
 
 async def _first_of(*works: Coroutine[Any, Any, None]) -> None:

@@ -1,8 +1,6 @@
 import asyncio
 import fcntl
 
-import structlog
-
 from offshift_chassis.consumer import consume
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
@@ -10,14 +8,12 @@ from offshift_contracts import subjects
 from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import ProbeSandbox, WakeSandbox
 from offshift_contracts.ids import new_id
+from offshift_sandboxes.backends.catalogue import open_backends
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.host import Host
 from offshift_sandboxes.identity import host_id
-from offshift_sandboxes.runtime import Runtime
 from offshift_sandboxes.settings import SandboxesSettings
-
-log = structlog.get_logger()
 
 SWEEP_SECONDS = 60
 
@@ -26,7 +22,8 @@ async def start(service: Service) -> None:
     settings, bus, name = SandboxesSettings(), service.bus, host_id()
     await _become_owner(service, settings)
     upstream = await service.resources.enter_async_context(Upstream(settings.private_hosts))
-    host = Host(HostContext(name, new_id(), bus, settings, Runtime(settings.host_directory / "runtime"), upstream))
+    backends = await open_backends(name, settings, service.resources)
+    host = Host(HostContext(name, new_id(), bus, settings, backends, upstream))
     # Before any probe is answered, so that a sandbox that is alive is never said to be gone.
     await host.sweep()
     service.tasks.spawn(every(SWEEP_SECONDS, host.sweep))

@@ -4,9 +4,18 @@ The next start reports what became of them.
 """
 
 import asyncio
+from contextlib import AsyncExitStack
 
-from offshift_sandboxes import bubblewrap
+from offshift_sandboxes.backends.catalogue import open_backends
 from offshift_sandboxes.identity import host_id
+from offshift_sandboxes.settings import SandboxesSettings
+
+
+async def main() -> None:
+    async with AsyncExitStack() as resources:
+        for backend in (await open_backends(host_id(), SandboxesSettings(), resources)).values():
+            await asyncio.gather(*map(backend.kill, await backend.running()))
+
 
 if __name__ == "__main__":
-    asyncio.run(bubblewrap.kill(host_id()))
+    asyncio.run(main())

@@ -120,7 +120,7 @@ class TurnRun:
             model=spec.model,
             model_url=_API + layout.MODEL_PATH,
             tools_url=_API + layout.TOOLS_PATH,
-            tools_command=context.host.runtime.command("offshift_supervisor.tools"),
+            tools_command=context.backend.command("offshift_supervisor.tools"),
         )
         self._state.begun = True
         self._driver.begin(launch, env)

@@ -11,6 +11,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel
 
+from offshift_contracts.boots import McpServer
 from offshift_contracts.transcript import TranscriptEvent
 from offshift_contracts.values import Failure, Provider, Question
 
@@ -29,6 +30,11 @@ class Launch:
     """offshift's MCP tools over streamable HTTP."""
     tools_command: Sequence[str]
     """The same tools over standard input and output."""
+    instructions: str = ""
+    """Added to the agent's own system prompt."""
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    only_tools: bool = False
+    """The agent gets offshift's tools and none of its own: no shell and no files."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,14 @@ def stop(decision: Decision, prompt_id: str) -> None:
         decision.settle(prompt, "cancelled")
 
 
+def release_sandbox(decision: Decision) -> None:
+    """A running prompt is stopped first, and its sandbox stays until its work is saved."""
+    for prompt in reversed(decision.state.existing().queue):
+        stop(decision, prompt.id)
+    if not decision.state.running:
+        decision.release("someone stopped it")
+
+
 def answer(decision: Decision, request: AnswerQuestions) -> None:
     if request.request in decision.state.existing().answer_requests:
         return

@@ -56,7 +56,7 @@ class Decision:
 
     def publish_or_complete(self, prompt: Prompt) -> None:
         state, saved = self.state, self.state.checkpoint
-        if not (saved and saved.work and saved.snapshot and saved.snapshot != state.published_head):
+        if state.is_seeded or not (saved and saved.work and saved.snapshot and saved.snapshot != state.published_head):
             return self.settle(prompt, "completed")
         return self.record(
             events.PublishRequested(

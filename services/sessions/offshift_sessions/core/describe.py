@@ -3,7 +3,7 @@
 from offshift_contracts import hosting
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.values import Changes
-from offshift_contracts.views import PromptView, SessionView, Status
+from offshift_contracts.views import PromptView, SandboxState, SessionView, Status
 from offshift_sessions.core.state import Prompt, Session, title_of
 
 
@@ -21,6 +21,8 @@ def session_view(state: Session, position: int) -> SessionView:
         reason=reason,
         outcome=last.outcome,
         title=started.title,
+        project=started.spec.project,
+        errand=started.spec.errand.name if started.spec.errand else None,
         repository=started.spec.repository,
         agent=started.spec.agent,
         owner=started.owner,
@@ -28,6 +30,8 @@ def session_view(state: Session, position: int) -> SessionView:
         started_at=state.started_at,
         error=last.error,
         error_code=last.error_code,
+        sandbox=_sandbox_state(state),
+        notice=started.spec.notice,
         ref=state.ref,
         base=state.base,
         changes=changes(state),
@@ -57,6 +61,12 @@ def changes(state: Session) -> Changes:
     return state.checkpoint.changes if state.checkpoint else Changes()
 
 
+def _sandbox_state(state: Session) -> SandboxState:
+    if state.sandbox:
+        return "ready" if state.sandbox.ready else "booting"
+    return "failed" if state.failure else "stopped"
+
+
 def _status(state: Session) -> tuple[Status, str]:
     prompt = state.current
     if prompt is None:
@@ -79,7 +89,8 @@ def _status(state: Session) -> tuple[Status, str]:
 
 
 def lease(state: Session, sandbox: str, seconds: float) -> hosting.Lease:
-    held = state.leases[sandbox]
+    held, started = state.leases[sandbox], state.started
+    seed = started.spec.errand.seed if started.spec.errand and state.is_seeded else None
     return hosting.Lease(
         fence=held.fence,
         reported=held.reported,
@@ -88,7 +99,9 @@ def lease(state: Session, sandbox: str, seconds: float) -> hosting.Lease:
         author=state.current.asked.author if state.current else None,
         base=state.base,
         checkpoint=state.checkpoint,
-        hosts=state.hosts if state.checkpoint else None,
+        checkpoint_session=seed or started.session,
+        sender=state.current.asked.sender if state.current else started.owner,
+        hosts=state.hosts if state.may_have_agents_steps else None,
     )
 
 
@@ -103,6 +116,7 @@ def assignment(state: Session, sandbox: str, known_turn: int) -> hosting.Assignm
             prompt=prompt.id,
             text=prompt.asked.text,
             title=title_of(prompt.asked.text),
+            sender=prompt.asked.sender,
             author=prompt.asked.author,
             branch=state.branch,
             questions=prompt.questions,

@@ -42,7 +42,7 @@ def _after_report(state: Session, event: reports.SandboxEvent, time: datetime) -
         case reports.CheckedOut() if not state.checkpoint:
             return state.but(base=event.commit, ref=event.ref)
         case reports.SandboxReady():
-            hosts = state.hosts if state.checkpoint else event.hosts
+            hosts = state.hosts if state.may_have_agents_steps else event.hosts
             return state.but(sandbox=state.sandbox.but(ready=True), hosts=hosts, active_at=time)
         case reports.ModelUsed():
             state = state.but(usage=_add(state.usage, event))
@@ -51,15 +51,17 @@ def _after_report(state: Session, event: reports.SandboxEvent, time: datetime) -
         case reports.ModelFailed() if state.running:
             return _with_current(state, retrying=event.message)
         case reports.TurnEnded() if state.running and event.turn == state.turn:
-            state = state.but(checkpoint=event.checkpoint or state.checkpoint, active_at=time)
-            return _with_current(state, answer=event.answer, retrying=None)
+            if event.checkpoint:
+                state = state.but(checkpoint=event.checkpoint, is_seeded=False)
+            return _with_current(state.but(active_at=time), answer=event.answer, retrying=None)
     return state
 
 
 def _after_decision(state: Session, event: Event, time: datetime) -> Session:
     match event:
         case events.SessionStarted():
-            return state.but(start=event, started_at=time, ref=event.spec.ref)
+            state = state.but(start=event, started_at=time, ref=event.spec.ref)
+            return state.but(**dict(event.seed), is_seeded=True) if event.seed else state
         case events.PromptQueued():
             return state.but(queue=(*state.queue, Prompt(asked=event)), order=(*state.order, event.prompt))
         case events.SandboxRequested():

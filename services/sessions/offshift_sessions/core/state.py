@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from offshift_contracts.events import PromptQueued, PublishRequested, SessionStarted
+from offshift_contracts.events import PromptQueued, PublishRequested, Seed, SessionStarted
 from offshift_contracts.message import Model
 from offshift_contracts.problems import Refusal
 from offshift_contracts.values import Answer, Checkpoint, Failure, Question
@@ -85,6 +85,8 @@ class Session(Model):
     base: str | None = None
     hosts: tuple[str, ...] = ()
     checkpoint: Checkpoint | None = None
+    is_seeded: bool = False
+    """The checkpoint is still that of the errand's seed."""
     branch: str | None = None
     published_head: str | None = None
 
@@ -105,6 +107,19 @@ class Session(Model):
     @property
     def lease(self) -> Lease | None:
         return self.leases.get(self.sandbox.id) if self.sandbox else None
+
+    @property
+    def may_have_agents_steps(self) -> bool:
+        """Whether the next boot may run steps that an agent wrote and no person has accepted."""
+        errand = self.started.spec.errand
+        return self.checkpoint is not None and not (self.is_seeded and errand and errand.accepted)
+
+    def as_seed(self) -> Seed | None:
+        """Its own saved work, without its agent's conversation."""
+        if not self.checkpoint or self.is_seeded:
+            return None
+        work = self.checkpoint.but(conversation=None, conversation_id=None)
+        return Seed(base=self.base, ref=self.ref, hosts=self.hosts, checkpoint=work)
 
     def existing(self) -> Self:
         """Itself, or the refusal for a session that was never started."""

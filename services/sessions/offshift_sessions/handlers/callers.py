@@ -27,6 +27,7 @@ class CallerHandlers:
         self._bus.on(commands.SendPrompt, self._send)
         self._bus.on(commands.PublishAgain, self._publish_again)
         self._bus.on(commands.StopPrompt, self._stop)
+        self._bus.on(commands.ReleaseSandbox, self._release_sandbox)
         self._bus.on(commands.AnswerQuestions, self._answer)
         self._bus.on(commands.GetSession, self._get)
         self._bus.on(commands.ListSessions, self._list)
@@ -38,6 +39,8 @@ class CallerHandlers:
     async def _start(self, request: commands.StartSession, caller: str) -> SessionView:
         if request.backend not in BACKENDS:
             raise Refusal("unknown_sandbox", f"the kinds of sandbox are: {', '.join(BACKENDS)}")
+        if request.errand and caller != "projects":
+            raise Refusal("forbidden", f"the {caller} service may not start an errand", 403)
         admit = Admit(person=request.person, target=request.target, agent=request.agent, model=request.model)
         admission = await self._bus.ask(admit)
         spec = events.SessionSpec(
@@ -48,9 +51,14 @@ class CallerHandlers:
             model=request.model,
             backend=request.backend,
             publish=request.publish,
+            errand=request.errand,
         )
-        title = title_of(request.text)
-        started = events.SessionStarted(session=request.session, spec=spec, owner=request.person, title=title)
+        seed = None
+        if request.errand and request.errand.seed:
+            seed = (await self._sessions.read(request.errand.seed)).state.as_seed()
+        started = events.SessionStarted(
+            session=request.session, spec=spec, owner=request.person, title=title_of(request.text), seed=seed
+        )
         first = _queued(request, "prompt", request.text, admission.author, caller)
         return await self._decide(request, lambda decision: callers.start(decision, started, first))
 
@@ -68,6 +76,10 @@ class CallerHandlers:
     async def _stop(self, request: commands.StopPrompt, caller: str) -> SessionView:
         await self._authorize(request.person, "run_session")
         return await self._decide(request, lambda decision: callers.stop(decision, request.prompt))
+
+    async def _release_sandbox(self, request: commands.ReleaseSandbox, caller: str) -> SessionView:
+        await self._authorize(request.person, "run_session")
+        return await self._decide(request, callers.release_sandbox)
 
     async def _answer(self, request: commands.AnswerQuestions, caller: str) -> SessionView:
         await self._authorize(request.person, "answer_input_request")

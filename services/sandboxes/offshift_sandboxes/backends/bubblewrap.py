@@ -10,8 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from offshift_contracts.limits import keep_end
+from offshift_contracts.values import Cause, Failure
+from offshift_sandboxes.backends.interface import StartFailed
+from offshift_sandboxes.backends.runtime import ENVIRONMENT, Runtime, sandbox_owner
 from offshift_sandboxes.directory import SandboxDirectory
-from offshift_sandboxes.runtime import ENVIRONMENT, Runtime, sandbox_owner
 from offshift_supervisor import layout
 
 SYSTEM_DIRECTORIES = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
@@ -29,7 +31,7 @@ ISOLATION = (
 ERRORS_FILE = "errors"
 
 
-def tagged_processes(host: str) -> dict[str, list[int]]:
+def _tagged_processes(host: str) -> dict[str, list[int]]:
     """The processes of each of this host's sandboxes: bubblewrap's, and the supervisor."""
     found, tag = defaultdict(list), f"\0offshift-sandbox:{host}:".encode()
     for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (five times faster)
@@ -38,16 +40,6 @@ def tagged_processes(host: str) -> dict[str, list[int]]:
             if is_tagged:
                 found[sandbox.rstrip(b"\0").decode(errors="replace")].append(int(name))
     return found
-
-
-async def kill(host: str, sandbox: str | None = None) -> None:
-    """End one sandbox, or all. When its supervisor has ended, the kernel has ended all else in it."""
-    while True:
-        found = tagged_processes(host)
-        pids = [pid for name, pids in found.items() if sandbox in (None, name) for pid in pids]
-        if not pids:
-            return
-        await asyncio.gather(*(_ended(pid, signal.SIGKILL) for pid in pids))
 
 
 async def _ended(pid: int, send: signal.Signals | None = None) -> None:
@@ -65,21 +57,25 @@ async def _ended(pid: int, send: signal.Signals | None = None) -> None:
 
 
 class Bubblewrap:
-    """One sandbox's process."""
-
-    def __init__(self, host: str, directory: SandboxDirectory, pid: int | None) -> None:
-        self._host, self._directory, self.pid = host, directory, pid
-        self._child: subprocess.Popen[bytes] | None = None
-
-    def start(self, runtime: Runtime, read_only: Mapping[str, Path], hidden: Path) -> None:
+    def __init__(self, host: str, runtime: Runtime, hidden: Path) -> None:
         """`hidden` stays out of sight even if it lies in a system directory."""
-        owner, directory = sandbox_owner(), self._directory
+        self._host, self._runtime, self._hidden = host, runtime, hidden
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+
+    def command(self, module: str, *arguments: str) -> list[str]:
+        return self._runtime.command(module, *arguments)
+
+    async def running(self) -> set[str]:
+        return set(_tagged_processes(self._host))
+
+    async def start(self, directory: SandboxDirectory, read_only: Mapping[str, Path], image: str | None) -> None:
+        owner, runtime = sandbox_owner(), self._runtime
         read_only = {
             **runtime.mounts,
             **read_only,
             str(Path(layout.BROKER_SOCKET).parent): directory.broker_socket.parent,
         }
-        arguments = ["bwrap", *ISOLATION, *_system_mounts(hidden)]
+        arguments = ["bwrap", *ISOLATION, *_system_mounts(self._hidden)]
         for option, mounts in (("--ro-bind", _shared_etc() | read_only), ("--bind", directory.writable)):
             for inside, outside in mounts.items():
                 # Left to itself, bubblewrap makes the directories above a mount for their owner alone.
@@ -92,31 +88,41 @@ class Bubblewrap:
             arguments += ["setpriv", f"--reuid={owner}", f"--regid={owner}", "--clear-groups"]
             arguments += ["--inh-caps=-all", "--bounding-set=-all", "--no-new-privs"]
         arguments += runtime.command("offshift_supervisor", f"offshift-sandbox:{self._host}:{directory.sandbox}")
-        with (directory.path / ERRORS_FILE).open("wb") as errors:
-            self._child = subprocess.Popen(
-                arguments,
-                env=ENVIRONMENT,
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=errors,
-                start_new_session=True,
-            )
-        self.pid = self._child.pid
+        try:
+            with (directory.path / ERRORS_FILE).open("wb") as errors:
+                self._children[directory.sandbox] = subprocess.Popen(
+                    arguments,
+                    env=ENVIRONMENT,
+                    cwd="/",
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise StartFailed(f"bubblewrap did not start: {error}") from None
 
-    async def ended(self) -> str:
-        """Wait for the end, and return what bubblewrap or the supervisor said of it, if anything."""
-        if self.pid:
-            await _ended(self.pid)
-        with suppress(OSError), (self._directory.path / ERRORS_FILE).open("rb") as errors:
-            return keep_end(errors.read(16_000).decode(errors="replace").strip(), 1000)
-        return ""
+    async def ended(self, directory: SandboxDirectory) -> Failure:
+        child = self._children.get(directory.sandbox)
+        if pid := child.pid if child else min(_tagged_processes(self._host)[directory.sandbox], default=None):
+            await _ended(pid)
+        said = ""
+        with suppress(OSError), (directory.path / ERRORS_FILE).open("rb") as errors:
+            said = keep_end(errors.read(16_000).decode(errors="replace").strip(), 1000)
+        if said.startswith(("bwrap:", "setpriv:")):
+            return Failure(code=Cause.SANDBOX_START_FAILED, message=f"the sandbox did not start: {said}")
+        return Failure(
+            code=Cause.SANDBOX_LOST, message=f"the sandbox died: {said}" if said else "the sandbox was killed"
+        )
 
-    async def kill(self) -> None:
-        if self.pid:
-            await kill(self._host, self._directory.sandbox)
-        if self._child:
-            self._child.poll()
+    async def kill(self, sandbox: str) -> None:
+        """When its supervisor has ended, the kernel has ended all else in it."""
+        if child := self._children.pop(sandbox, None):
+            child.kill()
+            await _ended(child.pid)
+            child.wait()
+        while pids := _tagged_processes(self._host)[sandbox]:
+            await asyncio.gather(*(_ended(pid, signal.SIGKILL) for pid in pids))
 
 
 def _system_mounts(hidden: Path) -> Iterator[str]:

@@ -1,0 +1,29 @@
+"""What a kind of sandbox does for its host. A sandbox outlives the process that started it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from offshift_contracts.values import Failure
+from offshift_sandboxes.directory import SandboxDirectory
+
+
+class StartFailed(Exception):
+    pass
+
+
+class Backend(Protocol):
+    async def running(self) -> set[str]:
+        """The ids of this host's sandboxes that exist, whoever started them."""
+
+    async def start(self, directory: SandboxDirectory, read_only: Mapping[str, Path], image: str | None) -> None:
+        """Start the supervisor, with `directory.writable` and `read_only` mounted. Once killed, it may start again."""
+
+    async def ended(self, directory: SandboxDirectory) -> Failure:
+        """Wait until the sandbox dies or breaks a limit, and say why."""
+
+    async def kill(self, sandbox: str) -> None:
+        """Return once nothing of it is left."""
+
+    def command(self, module: str, *arguments: str) -> list[str]:
+        """What runs a module of `offshift_supervisor` inside."""
