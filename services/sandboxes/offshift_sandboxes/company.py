@@ -1,0 +1,61 @@
+"""What a company's network asks of sandboxes: its certificate authority, package mirrors and model gateway."""
+
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from offshift_chassis.addresses import host_and_port, plain_host
+from offshift_chassis.network import BUNDLE_VARIABLES, NetworkSettings
+
+CA_BUNDLE = "/etc/offshift/ca-bundle.pem"
+
+
+def _checked_mirror(address: str) -> str:
+    url = urlsplit(address.strip())
+    if address and (url.scheme not in ("http", "https") or not url.hostname or url.port == 0):
+        raise ValueError("a mirror's address starts with https:// or http://")
+    if "@" in url.netloc or url.query:
+        raise ValueError("sandboxes can read a mirror's address, so it may hold no credential and no query")
+    return url.geturl()
+
+
+Mirror = Annotated[str, AfterValidator(_checked_mirror)]
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", to_lower=True)]
+HeaderValue = Annotated[str, StringConstraints(pattern=r"^[ -~]*$")]
+
+
+class CompanySettings(NetworkSettings):
+    python_mirror: Mirror = Field(default="", description="The index that pip and uv install from.")
+    npm_mirror: Mirror = Field(default="", description="The registry that npm installs from.")
+    model_headers: dict[HeaderName, HeaderValue] = Field(
+        default={}, repr=False, description="Headers added to model requests; `{key}` stands for the model key."
+    )
+
+    def environment(self) -> dict[str, str]:
+        """For every process in a sandbox."""
+        return dict.fromkeys(BUNDLE_VARIABLES, CA_BUNDLE) | self.mirror_environment()
+
+    def mounts(self) -> dict[str, Path]:
+        """Paths in a sandbox, and the host's files to show there read-only."""
+        return {CA_BUNDLE: self.ca_bundle}
+
+    def hosts(self) -> tuple[str, ...]:
+        """The mirrors, named as the broker names hosts. Every sandbox may reach them, also at a private address."""
+        urls = (urlsplit(mirror) for mirror in (self.python_mirror, self.npm_mirror) if mirror)
+        return tuple(
+            host_and_port(plain_host(url.hostname or ""), None if url.port in (80, 443) else url.port) for url in urls
+        )
+
+    def mirror_environment(self) -> dict[str, str]:
+        variables = {}
+        if self.python_mirror:
+            variables |= dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), self.python_mirror)
+            if (url := urlsplit(self.python_mirror)).scheme == "http":
+                # pip ignores an index without TLS unless told so.
+                variables["PIP_TRUSTED_HOST"] = url.netloc
+        if self.npm_mirror:
+            variables |= dict.fromkeys(("npm_config_registry", "YARN_NPM_REGISTRY_SERVER"), self.npm_mirror)
+            variables["COREPACK_NPM_REGISTRY"] = self.npm_mirror.removesuffix("/")
+        return variables
