@@ -49,7 +49,8 @@ def sandbox_processes(sandbox):
 
 
 def kill_sandbox(sandbox):
-    assert (pids := sandbox_processes(sandbox))
+    pids = sandbox_processes(sandbox)
+    assert pids
     for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
