@@ -60,6 +60,8 @@ def print_outcome(result: Json, *, with_answer: bool) -> None:
         notice(result["error"], RED)
     if result["error_code"] == "push_refused":
         notice(f"The work is kept. To push it again: offshift publish {session}")
+    if result["error_code"] in ("pull_request_refused", "workflow_change"):
+        notice(f"The work is kept. To try again: offshift publish {session}")
 
 
 def _where_the_work_is(result: Json) -> str:

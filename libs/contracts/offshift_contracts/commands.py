@@ -5,7 +5,7 @@ from typing import Annotated, Generic
 from pydantic import AfterValidator, Field, StringConstraints
 
 from offshift_contracts import limits
-from offshift_contracts.events import Errand
+from offshift_contracts.events import Errand, Onto
 from offshift_contracts.ids import Id, new_id
 from offshift_contracts.message import Done, Reply, ReplyT, Request
 from offshift_contracts.values import Answer, Author
@@ -56,6 +56,7 @@ class StartSession(Enqueue):
     model: Line | None = None
     backend: Line = "bubblewrap"
     publish: bool = True
+    onto: Onto | None = None
     errand: Errand | None = Field(default=None, description="Only the projects service may set one.")
 
 

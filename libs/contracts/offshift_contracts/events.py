@@ -35,6 +35,12 @@ class Seed(Model):
     checkpoint: Checkpoint
 
 
+class Onto(Model):
+    """An open pull request whose branch takes a session's work. The publisher checks it with GitHub each time."""
+
+    number: int = Field(gt=0)
+
+
 class SessionSpec(Model):
     """What a session works on, and with what."""
 
@@ -45,6 +51,7 @@ class SessionSpec(Model):
     model: str | None = None
     backend: str = "bubblewrap"
     publish: bool = True
+    onto: Onto | None = None
     project: str | None = None
     secrets: bool = Field(default=False, description="Whether its ref is approved for the project's secrets.")
     notice: str | None = Field(default=None, description="What its people should know, such as why it has none.")
@@ -132,6 +139,7 @@ class Published(SessionEvent):
     branch: str
     head: Commit
     commit: Commit
+    pull_request: str | None = Field(default=None, description="Its web address, for a repository on GitHub.")
 
 
 class PublishRefused(SessionEvent):
@@ -147,6 +155,7 @@ class PromptSettled(SessionEvent):
     answer: str = ""
     failure: Failure | None = None
     branch: str | None = None
+    pull_request: str | None = None
     changes: Changes = Changes()
     caller: str
     reply_to: str = ""

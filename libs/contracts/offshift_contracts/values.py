@@ -42,6 +42,9 @@ class Cause(StrEnum):
     EXECUTION_DISABLED = "execution_disabled"
     PUSH_REFUSED = "push_refused"
     SECRET_IN_CHANGE = "secret_in_change"
+    FORBIDDEN = "forbidden"
+    WORKFLOW_CHANGE = "workflow_change"
+    PULL_REQUEST_REFUSED = "pull_request_refused"
 
 
 class Failure(Model):

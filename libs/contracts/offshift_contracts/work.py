@@ -2,9 +2,11 @@
 
 from typing import Generic
 
-from offshift_contracts.events import PublishRequested
+from pydantic import Field
+
+from offshift_contracts.events import PublishRequested, SessionSpec
 from offshift_contracts.ids import Commit, Id
-from offshift_contracts.message import Done, Reply, ReplyT, Request
+from offshift_contracts.message import Done, Model, Reply, ReplyT, Request
 from offshift_contracts.values import Checkpoint, Failure
 
 
@@ -27,11 +29,23 @@ class LendBlob(WorkRequest[Done]):
     piece: str
 
 
+class Step(Model):
+    """A prompt that went into the work, and the agent's answer."""
+
+    title: str
+    answer: str
+
+
 class SavedWork(Reply):
-    repository: str
+    spec: SessionSpec
+    title: str
+    ref: str | None
     base: Commit | None
     checkpoint: Checkpoint | None
     publishing: PublishRequested | None
+    requester: Id | None = Field(description="The person whose prompt is being published.")
+    steps: tuple[Step, ...] = Field(description="The last few, oldest first.")
+    pull_request: str | None
 
 
 class GetSavedWork(WorkRequest[SavedWork]):
@@ -43,6 +57,8 @@ class FinishPublish(WorkRequest[Done]):
 
     prompt: Id
     result: Commit | Failure
+    branch: str | None = Field(default=None, description="Where the work went, if not to the branch asked for.")
+    pull_request: str | Failure | None = Field(default=None, description="Its address, or why the branch has none.")
 
 
 class PublisherRequest(Request[ReplyT], Generic[ReplyT]):

@@ -36,6 +36,7 @@ class Settlement(BaseModel):
     error: str | None
     error_code: str | None
     branch: str | None
+    pull_request: str | None
     changes: Changes
     position: int
 
@@ -96,7 +97,7 @@ class Callbacks:
             error=event.failure.message if event.failure else None,
             error_code=event.failure.code if event.failure else None,
             position=record.position,
-            **event.model_dump(include={"prompt", "outcome", "answer", "branch", "changes"}),
+            **event.model_dump(include={"prompt", "outcome", "answer", "branch", "pull_request", "changes"}),
         )
         note = Note.model_validate_json(event.reply_to)
         delivery = Delivery(note=note, body=CallbackBody(timestamp=record.time, data=settlement))

@@ -71,7 +71,7 @@ class Publisher:
             return Diff(patch="")
         try:
             async with self._open(
-                request.session, saved.repository, saved.base, checkpoint.work, checkpoint.masks
+                request.session, saved.spec.repository, saved.base, checkpoint.work, checkpoint.masks
             ) as work:
                 return Diff(patch=await patch(work.scratch, saved.base, checkpoint.snapshot, work.scrubber))
         except (GitFailure, GitError) as error:

@@ -44,6 +44,7 @@ class Decision:
                 answer=prompt.answer,
                 failure=failure,
                 branch=self.state.branch,
+                pull_request=self.state.pull_request,
                 changes=changes(self.state),
                 caller=prompt.asked.caller,
                 reply_to=prompt.asked.reply_to,
@@ -56,7 +57,9 @@ class Decision:
 
     def publish_or_complete(self, prompt: Prompt) -> None:
         state, saved = self.state, self.state.checkpoint
-        if state.is_seeded or not (saved and saved.work and saved.snapshot and saved.snapshot != state.published_head):
+        if state.is_seeded or not (saved and saved.work and saved.snapshot):
+            return self.settle(prompt, "completed")
+        if saved.snapshot == state.published_head and not state.is_publish_owed:
             return self.settle(prompt, "completed")
         return self.record(
             events.PublishRequested(

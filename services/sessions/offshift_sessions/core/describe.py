@@ -30,6 +30,7 @@ def session_view(state: Session, position: int) -> SessionView:
         started_at=state.started_at,
         error=last.error,
         error_code=last.error_code,
+        pull_request=state.pull_request,
         sandbox=_sandbox_state(state),
         notice=started.spec.notice,
         ref=state.ref,

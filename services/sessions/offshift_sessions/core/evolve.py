@@ -86,9 +86,12 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.PublishRequested():
             return _with_current(state, stage="publishing", publishing=event)
         case events.Published():
-            return state.but(branch=event.branch, published_head=event.head)
+            pull_request = event.pull_request or state.pull_request
+            return state.but(
+                branch=event.branch, published_head=event.head, pull_request=pull_request, is_publish_owed=False
+            )
         case events.PublishRefused():
-            return state
+            return state.but(is_publish_owed=True)
         case events.PromptSettled():
             return _settled(state, event)
         case events.SessionFailed():

@@ -89,6 +89,9 @@ class Session(Model):
     """The checkpoint is still that of the errand's seed."""
     branch: str | None = None
     published_head: str | None = None
+    pull_request: str | None = None
+    is_publish_owed: bool = False
+    """The last publish was refused, perhaps after its push."""
 
     @property
     def started(self) -> SessionStarted:

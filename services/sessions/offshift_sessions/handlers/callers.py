@@ -51,6 +51,7 @@ class CallerHandlers:
             model=request.model,
             backend=request.backend,
             publish=request.publish,
+            onto=request.onto,
             errand=request.errand,
         )
         seed = None

@@ -57,18 +57,14 @@ class WorkerHandlers:
             await self._sessions.views.renew(request.session, request.sandbox)
 
     async def _saved_work(self, request: work.GetSavedWork, sender: str) -> work.SavedWork:
-        state = (await self._sessions.read(request.session)).state
-        return work.SavedWork(
-            repository=state.started.spec.repository,
-            base=state.base,
-            checkpoint=state.checkpoint,
-            publishing=state.current.publishing if state.current else None,
-        )
+        return publishing.saved_work((await self._sessions.read(request.session)).state)
 
     async def _finish_publish(self, request: work.FinishPublish, sender: str) -> Done:
         await self._sessions.decide(
             request.session,
-            lambda decision: publishing.finish(decision, request.prompt, request.result),
+            lambda decision: publishing.finish(
+                decision, request.prompt, request.result, request.branch, request.pull_request
+            ),
             actor=sender,
             cause=request.message_name,
         )
