@@ -1,14 +1,20 @@
 """`offshift doctor`: what this machine lacks, and how to mend it."""
 
+import asyncio
 import os
 import shutil
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
 
+from offshift_chassis.bots.settings import Misconfigured
 from offshift_chassis.home import state_directory
 from offshift_cli.main import CommandError
 from offshift_cli.stack import SERVICES
 from offshift_cli.stack.commands import parser_for
+from offshift_cli.stack.plan import configured_bots
 from offshift_cli.stack.postgres import postgres_account, postgres_programs
 from offshift_cli.stack.probes import is_healthy
 from offshift_cli.stack.programs import find_program
@@ -29,11 +35,13 @@ def doctor(argv: list[str]) -> int:
         "sandbox": _bubblewrap,
         "stack": _stack,
     }
+    with suppress(CommandError):  # A settings file that cannot be read is a fault of its own, above.
+        checks |= {name: partial(_bot, name) for name in configured_bots()}
     status = 0
     for name, check in checks.items():
         try:
             print(f"ok     {name:<9} {check()}")
-        except (CommandError, OSError) as error:
+        except (CommandError, Misconfigured, OSError) as error:
             print(f"FAULT  {name:<9} {error}")
             status = 1
     return status
@@ -55,6 +63,12 @@ def _settings() -> str:
         start_of(name)
     check_settings()
     return "valid"
+
+
+def _bot(name: str) -> str:
+    start_of(name)
+    check_settings()
+    return str(asyncio.run(import_module(f"offshift_{name}.checkup").check()))
 
 
 def _postgres() -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from offshift_chassis.home import state_directory
 from offshift_chassis.settings_file import SettingsFileError, read_settings_file
 from offshift_cli.main import CommandError
-from offshift_cli.stack import SERVICES
+from offshift_cli.stack import BOTS, SERVICES
 from offshift_cli.stack.child import Child
 from offshift_cli.stack.nats import Nats
 from offshift_cli.stack.ports import http_url, reserve_port
@@ -51,15 +51,21 @@ def assemble(plan: Plan, held: ExitStack) -> Parts:
         database_url = postgres.url
 
     shared = {"HOME": state_directory(), "NATS_URL": nats_url, "DATABASE_URL": database_url, "HOST": host, "PORT": port}
-    groups = {name: [name] for name in plan.services} if plan.separate else {"services": list(plan.services)}
+    names = [*plan.services, *configured_bots()] if plan.services else []
+    groups = {name: [name] for name in names} if plan.separate else {"services": names}
     metrics_host, first_port = settings.get("metrics_host", "127.0.0.1"), _port_setting(settings, "metrics_port")
     services = []
-    for number, (name, members) in enumerate(groups.items() if plan.services else ()):
+    for number, (name, members) in enumerate(groups.items() if names else ()):
         metrics_port = _reserve(metrics_host, first_port + number if first_port else 0, held)
         own = {f"OFFSHIFT_{key}": str(value) for key, value in (shared | {"METRICS_PORT": metrics_port}).items()}
         command = python_module("offshift_cli", "serve", *members)
         services.append(Child(name, command, http_url(metrics_host, metrics_port), os.environ | own))
     return Parts(servers, services, http_url(host, port), nats_url, database_url)
+
+
+def configured_bots() -> list[str]:
+    settings = _read_settings()
+    return [name for name, setting in BOTS.items() if settings.get(setting)]
 
 
 def python_module(name: str, *arguments: str) -> list[str]:

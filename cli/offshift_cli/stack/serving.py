@@ -9,7 +9,7 @@ from offshift_chassis.service import MissingSetting, Start, run_services
 from offshift_chassis.settings import Settings
 from offshift_chassis.settings_file import SettingsFileError
 from offshift_cli.main import CommandError
-from offshift_cli.stack import SERVICES
+from offshift_cli.stack import BOTS, SERVICES
 from offshift_cli.stack.commands import parser_for
 
 
@@ -21,7 +21,8 @@ def start_of(name: str) -> Start:
 def serve(argv: list[str]) -> int:
     parser = parser_for("serve")
     parser.epilog = "OFFSHIFT_NATS_URL and OFFSHIFT_DATABASE_URL name the servers."
-    parser.add_argument("names", nargs="+", choices=SERVICES, metavar="NAME", help=", ".join(SERVICES))
+    known = (*SERVICES, *BOTS)
+    parser.add_argument("names", nargs="+", choices=known, metavar="NAME", help=", ".join(known))
     starts = {name: start_of(name) for name in parser.parse_args(argv).names}
     check_settings()
     try:

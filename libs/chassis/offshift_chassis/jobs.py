@@ -31,12 +31,19 @@ CREATE TABLE jobs (
 );
 CREATE INDEX ON jobs (queue, due_at) WHERE due_at IS NOT NULL
 """
+_NUMBERS = """
+ALTER TABLE jobs ADD number bigint GENERATED ALWAYS AS IDENTITY;
+CREATE INDEX ON jobs (queue, lane, number) WHERE due_at IS NOT NULL
+"""
 
 _CLAIM = """
 WITH due AS MATERIALIZED (
     SELECT id FROM jobs
     WHERE queue = %(queue)s AND due_at <= now() AND (claimed_until IS NULL OR claimed_until < now())
       AND lane <> ALL(%(full_lanes)s::text[]) AND id <> ALL(%(running)s::text[])
+      AND NOT (%(in_order)s AND EXISTS (
+        SELECT FROM jobs AS earlier WHERE earlier.queue = jobs.queue AND earlier.lane = jobs.lane
+          AND earlier.number < jobs.number AND earlier.due_at IS NOT NULL))
     ORDER BY due_at LIMIT %(batch)s FOR UPDATE SKIP LOCKED
 )
 UPDATE jobs SET attempts = attempts + 1, claimed_until = now() + make_interval(secs => %(seconds)s)
@@ -55,23 +62,39 @@ class Job(NamedTuple):
 class TryAgain(Exception):
     """Raised by a handler for an expected failure. Any other error is retried too, and logged with its trace."""
 
+    def __init__(self, reason: str, *, after: float = 0) -> None:
+        """`after` is the least number of seconds to wait, as a rate limit names it."""
+        super().__init__(reason)
+        self.after = after
+
 
 class GiveUp(Exception):
     """Raised by a handler when no later attempt can work."""
 
 
 class Jobs:
-    """One queue. `delays` are the seconds before each retry; when they run out, the job is given up."""
+    """One queue. `delays` are the seconds before each retry; when they run out, the job is given up.
+
+    With `for_ever`, the last delay repeats instead. With `in_order`, a job waits for the earlier ones of its lane.
+    """
 
     def __init__(
-        self, database: Database, queue: str, handler: Callable[[Job], Awaitable[None]], delays: Sequence[float]
+        self,
+        database: Database,
+        queue: str,
+        handler: Callable[[Job], Awaitable[None]],
+        delays: Sequence[float],
+        *,
+        for_ever: bool = False,
+        in_order: bool = False,
     ) -> None:
         self._database, self._queue, self._handler, self._delays = database, queue, handler, delays
+        self._for_ever, self._in_order = for_ever, in_order
         self._running: dict[str, Job] = {}
         self._wake = asyncio.Event()
 
     async def start(self, tasks: Tasks) -> None:
-        await self._database.migrate("jobs", [_SCHEMA])
+        await self._database.migrate("jobs", [_SCHEMA, _NUMBERS])
         tasks.spawn(every(POLL_SECONDS, lambda: self._start_due(tasks), self._wake))
         tasks.spawn(every(CLAIM_SECONDS / 4, self._renew_claims))
 
@@ -83,11 +106,15 @@ class Jobs:
         )
         self._wake.set()
 
+    async def is_busy(self, lane: str) -> bool:
+        unfinished = "SELECT FROM jobs WHERE queue = %s AND lane = %s AND due_at IS NOT NULL"
+        return bool((await self._database.rows(f"SELECT EXISTS ({unfinished})", [self._queue, lane]))[0]["exists"])
+
     async def _start_due(self, tasks: Tasks) -> None:
         while len(self._running) < RUNNING:
             lanes = Counter(job.lane for job in self._running.values())
             full_lanes = [lane for lane, count in lanes.items() if count >= RUNNING_PER_LANE]
-            busy = {"full_lanes": full_lanes, "running": list(self._running)}
+            busy = {"full_lanes": full_lanes, "running": list(self._running), "in_order": self._in_order}
             rows = await self._database.rows(
                 _CLAIM, {"queue": self._queue, "batch": BATCH, "seconds": CLAIM_SECONDS, **busy}
             )
@@ -120,12 +147,13 @@ class Jobs:
         expected = isinstance(error, TryAgain | GiveUp)
         reason = str(error) if expected else type(error).__name__
         facts = {"queue": self._queue, "job": job.id, "attempt": job.attempt, "reason": reason}
-        if isinstance(error, GiveUp) or job.attempt > len(self._delays):
+        if isinstance(error, GiveUp) or (job.attempt > len(self._delays) and not self._for_ever):
             log.error("job_given_up", exc_info=not expected, **facts)
             await when_available(lambda: self._finish(job, reason))
         else:
             log.warning("job_failed", exc_info=not expected, **facts)
-            await when_available(lambda: self._postpone(job, reason))
+            delay = max(self._delays[: job.attempt][-1], error.after if isinstance(error, TryAgain) else 0)
+            await when_available(lambda: self._postpone(job, reason, delay))
 
     async def _finish(self, job: Job, error: str | None) -> None:
         await self._database.rows(
@@ -134,10 +162,10 @@ class Jobs:
             [error, self._queue, job.id],
         )
 
-    async def _postpone(self, job: Job, error: str) -> None:
+    async def _postpone(self, job: Job, error: str, delay: float) -> None:
         """Does nothing if another replica has claimed or finished the job since."""
         await self._database.rows(
             "UPDATE jobs SET due_at = now() + make_interval(secs => %s), claimed_until = NULL, last_error = %s"
             " WHERE queue = %s AND id = %s AND attempts = %s AND due_at IS NOT NULL",
-            [self._delays[job.attempt - 1], error, self._queue, job.id, job.attempt],
+            [delay, error, self._queue, job.id, job.attempt],
         )

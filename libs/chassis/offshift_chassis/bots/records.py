@@ -1,0 +1,94 @@
+"""What a bot remembers: each thread's session, the prompts it sent, and how it took each delivery."""
+
+from offshift_chassis.bots.platform import Opening, Said
+from offshift_chassis.database import Database
+from offshift_contracts.message import Data, Model
+
+_SCHEMA = """
+CREATE TABLE threads (id text PRIMARY KEY, state bytea NOT NULL);
+CREATE TABLE prompts (
+    id text PRIMARY KEY, session text NOT NULL, asked bytea NOT NULL, is_open bool NOT NULL DEFAULT true, progress text
+);
+CREATE INDEX ON prompts (session) WHERE is_open;
+CREATE TABLE readings (delivery text PRIMARY KEY, pause int NOT NULL, question text NOT NULL)
+"""
+
+
+class Held(Model):
+    """A first request that waits for its project."""
+
+    key: str
+    person: str
+    said: Said
+    opening: Opening
+
+
+class Thread(Model):
+    session: str | None = None
+    started_by: str | None = None
+    """The key of the delivery that started the session."""
+    held: Held | None = None
+
+
+class Place(Model):
+    """Where to reply. A prompt's `reply_to` holds it."""
+
+    thread: str
+    address: Data
+
+
+class Asked(Place):
+    session: str
+    prompt: str
+    person: str
+
+
+class Records:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def start(self) -> None:
+        await self._database.migrate("bot", [_SCHEMA])
+
+    async def thread(self, thread: str) -> Thread | None:
+        rows = await self._database.rows("SELECT state FROM threads WHERE id = %s", [thread])
+        return Thread.model_validate_json(rows[0]["state"]) if rows else None
+
+    async def keep_thread(self, thread: str, state: Thread) -> None:
+        await self._database.rows(
+            "INSERT INTO threads VALUES (%s, %s) ON CONFLICT (id) DO UPDATE SET state = excluded.state",
+            [thread, state.model_dump_json().encode()],
+        )
+
+    async def open_prompt(self, asked: Asked) -> None:
+        await self._database.rows(
+            "INSERT INTO prompts (id, session, asked) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+            [asked.prompt, asked.session, asked.model_dump_json().encode()],
+        )
+
+    async def unanswered(self, prompt: str) -> Asked | None:
+        rows = await self._database.rows("SELECT asked FROM prompts WHERE id = %s AND is_open", [prompt])
+        return Asked.model_validate_json(rows[0]["asked"]) if rows else None
+
+    async def unanswered_of(self, session: str) -> list[Asked]:
+        rows = await self._database.rows("SELECT asked FROM prompts WHERE session = %s AND is_open", [session])
+        return [Asked.model_validate_json(row["asked"]) for row in rows]
+
+    async def close_prompt(self, prompt: str) -> None:
+        await self._database.rows("UPDATE prompts SET is_open = false WHERE id = %s", [prompt])
+
+    async def progress_message(self, prompt: str) -> str | None:
+        rows = await self._database.rows("SELECT progress FROM prompts WHERE id = %s", [prompt])
+        return rows[0]["progress"] if rows else None
+
+    async def keep_progress_message(self, prompt: str, message: str | None) -> None:
+        await self._database.rows("UPDATE prompts SET progress = %s WHERE id = %s", [message, prompt])
+
+    async def first_reading(self, delivery: str, pause: int, question: str) -> tuple[int, str]:
+        """The question that this delivery was first taken to answer, so that a repeat is not taken for more."""
+        [row] = await self._database.rows(
+            "INSERT INTO readings VALUES (%s, %s, %s) ON CONFLICT (delivery) DO UPDATE SET pause = readings.pause"
+            " RETURNING pause, question",
+            [delivery, pause, question],
+        )
+        return row["pause"], row["question"]

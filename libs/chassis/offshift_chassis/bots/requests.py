@@ -1,0 +1,155 @@
+"""Turning what someone said into a request to the sessions service. Doing it twice starts nothing more."""
+
+import asyncio
+from typing import Any
+
+import structlog
+from pydantic import ValidationError
+
+from offshift_chassis.bots import wording
+from offshift_chassis.bots.following import Following
+from offshift_chassis.bots.platform import Delivery, Platform, Said
+from offshift_chassis.bots.records import Asked, Held, Place, Records, Thread
+from offshift_chassis.bots.replies import Replies
+from offshift_chassis.bots.settings import BotSettings
+from offshift_chassis.bus import Bus, describe
+from offshift_chassis.jobs import TryAgain
+from offshift_contracts import commands, limits
+from offshift_contracts.ids import derived_id
+from offshift_contracts.problems import Refusal
+from offshift_contracts.values import Answer
+from offshift_contracts.views import SessionView
+
+log = structlog.get_logger()
+
+ACKNOWLEDGE_SECONDS = 5
+CONTEXT_CHARACTERS = 100_000
+
+
+class Requests:
+    def __init__(
+        self,
+        bus: Bus,
+        platform: Platform,
+        settings: BotSettings,
+        records: Records,
+        replies: Replies,
+        following: Following,
+    ) -> None:
+        self._bus, self._platform, self._settings = bus, platform, settings
+        self._records, self._replies, self._following = records, replies, following
+
+    async def handle(self, delivery: Delivery) -> None:
+        if not (said := await self._platform.read(delivery)):
+            return
+        thread = await self._records.thread(delivery.thread) or Thread(session=said.session)
+        if not (said.addressed or thread.session or thread.held):
+            return
+        place = Place(thread=delivery.thread, address=said.address)
+        try:
+            await self._act(delivery, said, thread)
+        except ValidationError as error:
+            await self._replies.refuse(place, delivery.key, f"I cannot do that: {describe(error)}")
+        except Refusal as refusal:
+            if refusal.status >= 500:
+                raise TryAgain(refusal.detail) from None
+            # A bystander who talks on in the thread is told once, and not after each remark.
+            is_bystander = not said.addressed and refusal.status in (401, 403)
+            key = derived_id(delivery.thread, said.sender, refusal.code) if is_bystander else delivery.key
+            text = refusal.detail if refusal.code == "not_linked" else f"I cannot do that: {refusal.detail}"
+            await self._replies.refuse(place, key, text)
+
+    async def _act(self, delivery: Delivery, said: Said, thread: Thread) -> None:
+        if said.refusal:
+            raise Refusal("refused_by_platform", said.refusal, 403)
+        person = await self._person(said.sender)
+        if thread.started_by == delivery.key:
+            return
+        if said.intent == "ask":
+            await self._acknowledge(delivery, said)
+        if thread.session:
+            view = await self._bus.ask(commands.GetSession(person=person, session=thread.session))
+            await self._continue(delivery, said, person, view)
+            await self._records.keep_thread(delivery.thread, thread)
+        elif held := await self._first_request(delivery, said, person, thread.held):
+            await self._open(delivery, held)
+
+    async def _person(self, account: str) -> str:
+        raise Refusal("not_linked", wording.how_to_link(self._bus.name, account), 401)
+
+    async def _acknowledge(self, delivery: Delivery, said: Said) -> None:
+        try:
+            await asyncio.wait_for(self._platform.acknowledge(delivery, said), ACKNOWLEDGE_SECONDS)
+        except Exception as error:
+            log.warning("not_acknowledged", service=self._bus.name, reason=type(error).__name__)
+
+    async def _first_request(self, delivery: Delivery, said: Said, person: str, held: Held | None) -> Held | None:
+        if said.intent == "stop" or (said.intent == "answer" and not held):
+            await self._records.keep_thread(delivery.thread, Thread())
+            raise Refusal("no_session", "nothing is running in this thread")
+        if held and held.person == person and held.key != delivery.key:
+            return held.but(opening=held.opening.but(target=said.text.strip()))
+        if said.addressed and said.intent == "ask":
+            opening = await self._platform.opening(delivery, said)
+            return Held(key=delivery.key, person=person, said=said, opening=opening)
+        return None
+
+    async def _open(self, delivery: Delivery, held: Held) -> None:
+        opening, session = held.opening, derived_id(self._bus.name, held.key)
+        asked = self._asked(delivery.thread, held.key, held.said, session, held.person)
+        if opening.target is None:
+            await self._records.keep_thread(delivery.thread, Thread(held=held))
+            place = Place(thread=asked.thread, address=asked.address)
+            await self._replies.ask(place, held.key, 0, wording.PROJECT_QUESTION)
+            return
+        text = "\n\n".join(filter(None, (held.said.text, limits.keep_end(opening.context, CONTEXT_CHARACTERS))))
+        where = {"target": opening.target, "ref": opening.ref, "onto": opening.onto, **_naming(asked)}
+        await self._enqueue(asked, commands.StartSession(text=text, agent=self._settings.bot_agent, **where))
+        await self._records.keep_thread(delivery.thread, Thread(session=session, started_by=delivery.key))
+
+    async def _continue(self, delivery: Delivery, said: Said, person: str, view: SessionView) -> None:
+        pause, question = said.pause, said.question
+        if said.intent == "ask":
+            if view.pause and (waiting := wording.open_question(view.pause)):
+                pause, question = view.pause.pause, waiting.name
+            pause, question = await self._records.first_reading(delivery.key, pause, question)
+        if said.intent == "stop":
+            await self._stop(view, person, said.prompt)
+        elif question:
+            await self._answer(delivery, view, person, pause, Answer(name=question, value=said.text))
+        else:
+            asked = self._asked(delivery.thread, delivery.key, said, view.session, person)
+            text = await self._platform.follow_up(delivery, said)
+            await self._enqueue(asked, commands.SendPrompt(text=text, **_naming(asked)))
+
+    def _asked(self, thread: str, key: str, said: Said, session: str, person: str) -> Asked:
+        prompt = derived_id(self._bus.name, "prompt", key)
+        return Asked(thread=thread, address=said.address, session=session, prompt=prompt, person=person)
+
+    async def _enqueue(self, asked: Asked, request: commands.Enqueue) -> None:
+        # First, since the prompt's question may come before this replica hears that it was taken.
+        await self._records.open_prompt(asked)
+        await self._bus.ask(request)
+        await self._following.follow(asked)
+
+    async def _stop(self, view: SessionView, person: str, only: str | None) -> None:
+        # Last first, so that no queued prompt starts when the one before it stops.
+        for prompt in reversed(view.prompts):
+            if not prompt.outcome and only in (None, prompt.prompt):
+                await self._bus.ask(commands.StopPrompt(person=person, session=view.session, prompt=prompt.prompt))
+
+    async def _answer(self, delivery: Delivery, view: SessionView, person: str, pause: int, answer: Answer) -> None:
+        questions = view.pause.questions if view.pause and view.pause.pause == pause else ()
+        if any(question.name == answer.name and question.kind == "secret" for question in questions):
+            hint = wording.secret_hint(view.session)
+            raise Refusal("secret_in_chat", f"your message was not passed on. {hint}")
+        request = derived_id(self._bus.name, delivery.key)
+        await self._bus.ask(
+            commands.AnswerQuestions(
+                person=person, session=view.session, request=request, pause=pause, answers=(answer,)
+            )
+        )
+
+
+def _naming(asked: Asked) -> dict[str, Any]:
+    return asked.model_dump(include={"person", "session", "prompt"}) | {"reply_to": asked.model_dump_json()}
