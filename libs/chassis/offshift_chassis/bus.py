@@ -171,7 +171,7 @@ class Bus:
         try:
             reply = await self._dispatch(message)
         except Refusal as refusal:
-            reply = Refused(code=refusal.code, detail=refusal.detail, status=refusal.status)
+            reply = Refused(code=refusal.code, detail=refusal.detail, status=refusal.status, fields=refusal.fields)
         except Exception:
             log.exception("request_failed", service=self.name)
             reply = Refused(code="internal_error", detail=f"the {self.name} service failed; see its log", status=500)
@@ -207,5 +207,5 @@ def _read_reply(body: bytes) -> Reply:
     if isinstance(reply, Refused):
         if reply.code == Unavailable.CODE:
             raise Unavailable(reply.detail)
-        raise Refusal(reply.code, reply.detail, reply.status)
+        raise Refusal(reply.code, reply.detail, reply.status, reply.fields)
     return reply

@@ -38,9 +38,13 @@ async def consume(
     *,
     at_once: int = 16,
     sender: str = "sessions",
+    part: str = "",
 ) -> None:
-    """Give `handler` each such event until it returns without an error. It may take as long as it needs."""
-    durable = f"{bus.name}-{event_type.message_name}"
+    """Give `handler` each such event until it returns without an error. It may take as long as it needs.
+
+    Two parts of one service that both need every event of a type each give their name as `part`.
+    """
+    durable = "-".join(filter(None, (bus.name, part, event_type.message_name)))
     subject = subjects.event(sender, event_type.message_name, "*")
     room = asyncio.Semaphore(at_once - 1)
 

@@ -9,14 +9,24 @@ class Refused(Reply):
     code: str
     detail: str
     status: int
+    fields: dict[str, str] = {}
 
 
 class Refusal(Exception):
-    """Raised by a handler, and raised again in the service that asked. `code` is stable; `detail` is for a person."""
+    """Raised by a handler, and raised again in the service that asked. `code` is stable; `detail` is for a person.
 
-    def __init__(self, code: str, detail: str, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> None:
+    `fields` are further facts for programs, and become members of the HTTP problem.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        status: int = HTTPStatus.UNPROCESSABLE_ENTITY,
+        fields: dict[str, str] | None = None,
+    ) -> None:
         super().__init__(detail)
-        self.code, self.detail, self.status = code, detail, status
+        self.code, self.detail, self.status, self.fields = code, detail, status, fields or {}
 
 
 class Unavailable(Refusal):

@@ -17,7 +17,7 @@ STATUS_HEADERS: dict[int, dict[str, str]] = {
 }
 
 
-class Problem(BaseModel):
+class Problem(BaseModel, extra="allow"):
     type: str = "about:blank"
     title: str
     status: int
@@ -27,7 +27,7 @@ class Problem(BaseModel):
 
 def problem_response(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Response:
     status = HTTPStatus(refusal.status)
-    problem = Problem(title=status.phrase, status=status, code=refusal.code, detail=refusal.detail)
+    problem = Problem(title=status.phrase, status=status, code=refusal.code, detail=refusal.detail, **refusal.fields)
     return Response(problem.model_dump_json(), status, headers or STATUS_HEADERS.get(status), MEDIA_TYPE)
 
 
