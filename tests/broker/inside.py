@@ -11,7 +11,7 @@ from offshift_supervisor import layout
 
 class RecordingGuest:
     def __init__(self):
-        self.model, self.scrubber = None, Scrubber()
+        self.model, self.scrubber, self.lent_tools = None, Scrubber(), None
         self.allowed, self.refusal, self.ask_refusal = set(), None, None
         self.controls, self.reaches, self.refusals, self.uses, self.failures, self.questions = [], [], [], [], [], []
 

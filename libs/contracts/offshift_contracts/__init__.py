@@ -1,6 +1,32 @@
 """The versioned messages that offshift's services exchange."""
 
 # Importing a message's module is what makes its type known to `Tagged.read`.
-from offshift_contracts import access, boots, commands, events, hosting, problems, reports, transcript, views, work
+from offshift_contracts import (
+    access,
+    boots,
+    commands,
+    events,
+    hosting,
+    problems,
+    project_sandbox,
+    reports,
+    tools,
+    transcript,
+    views,
+    work,
+)
 
-__all__ = ["access", "boots", "commands", "events", "hosting", "problems", "reports", "transcript", "views", "work"]
+__all__ = [
+    "access",
+    "boots",
+    "commands",
+    "events",
+    "hosting",
+    "problems",
+    "project_sandbox",
+    "reports",
+    "tools",
+    "transcript",
+    "views",
+    "work",
+]

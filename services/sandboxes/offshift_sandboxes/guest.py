@@ -9,6 +9,7 @@ from offshift_contracts.reports import HostRefused, ModelFailed, ModelUsed
 from offshift_contracts.values import Cause, Failure, Question
 from offshift_sandboxes.context import Context
 from offshift_sandboxes.driver import Driver
+from offshift_sandboxes.errands import ServiceTools
 from offshift_sandboxes.link import Link
 
 MOST_HOSTS = 1000
@@ -21,6 +22,7 @@ class SandboxGuest:
         self.model, self.scrubber = model, context.reporter.scrubber
         self._record, self._reporter, self._settings = context.record, context.reporter, context.host.settings
         self._driver, self._link, self._sandbox = driver, link, context.directory.sandbox
+        self.lent_tools = ServiceTools.of(context)
         # A later sandbox of the session runs a setup script that the agent may have edited.
         self._setup_hosts = context.lease.hosts
 

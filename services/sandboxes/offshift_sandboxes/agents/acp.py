@@ -1,13 +1,15 @@
 """Any agent that speaks the Agent Client Protocol."""
 
 from collections.abc import Generator, Iterable, Iterator
+from typing import ClassVar
 
+from offshift_contracts.boots import McpServer
 from offshift_contracts.limits import ANSWER_CHARACTERS
 from offshift_contracts.transcript import ToolResult
 from offshift_contracts.values import Cause
-from offshift_sandboxes.agents.conversing import TOOLS_NAME, Json, Said, as_text, plan, text_of, tool_call
+from offshift_sandboxes.agents.conversing import Json, Said, as_text, plan, text_of, tool_call
 from offshift_sandboxes.agents.endings import failed
-from offshift_sandboxes.agents.interface import Command, Effect, Finished, Launch, StartOver
+from offshift_sandboxes.agents.interface import TOOLS_NAME, Command, Effect, Finished, Launch, StartOver
 from offshift_sandboxes.agents.rpc import RpcAgent
 from offshift_supervisor import layout
 
@@ -21,7 +23,10 @@ EARLY_STOPS = {
 
 
 class Acp(RpcAgent):
-    tools_url: str = ""
+    is_configurable: ClassVar[bool] = False
+    """Whether `command` sets the system prompt and the agent's own tools, which the protocol cannot."""
+
+    servers: dict[str, McpServer] = {}
     tools_command: tuple[str, ...] = ()
 
     answer: str = ""
@@ -36,10 +41,14 @@ class Acp(RpcAgent):
         return Command(launch.program, {"OFFSHIFT_MODEL": launch.model} if launch.model else {})
 
     def begin(self, launch: Launch) -> Iterable[Effect]:
+        if launch.only_tools and not self.is_configurable:
+            return [failed(Cause.AGENT_START_FAILED, "ACP has no way to leave this agent without its own tools.")]
         if self.started:
             return [self._prompt(launch.prompt)]
         self.held_prompt = launch.prompt
-        self.tools_url, self.tools_command = launch.tools_url, tuple(launch.tools_command)
+        if launch.instructions and not self.is_configurable and not self.conversation:
+            self.held_prompt = f"{launch.instructions}\n\n{launch.prompt}"
+        self.servers, self.tools_command = launch.servers, tuple(launch.tools_command)
         return [self.request("initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}})]
 
     def _prompt(self, text: str) -> Effect:
@@ -59,12 +68,11 @@ class Acp(RpcAgent):
         if (version := greeting["protocolVersion"]) != PROTOCOL_VERSION:
             return failed(Cause.AGENT_START_FAILED, f"The agent speaks ACP {version}, not {PROTOCOL_VERSION}.")
         offers = greeting.get("agentCapabilities") or {}
-        tools: Json
-        if (offers.get("mcpCapabilities") or {}).get("http"):
-            tools = {"type": "http", "url": self.tools_url, "headers": []}
-        else:
-            tools = {"command": self.tools_command[0], "args": self.tools_command[1:], "env": []}
-        session = {"cwd": layout.WORKSPACE, "mcpServers": [{"name": TOOLS_NAME, **tools}]}
+        servers = self.servers
+        if not (offers.get("mcpCapabilities") or {}).get("http"):
+            commands = {name: server for name, server in servers.items() if not server.url}
+            servers = {**commands, TOOLS_NAME: McpServer(command=self.tools_command)}
+        session = {"cwd": layout.WORKSPACE, "mcpServers": [_server(name, server) for name, server in servers.items()]}
         if not self.conversation:
             return self.request("session/new", session)
         if (offers.get("sessionCapabilities") or {}).get("resume") is not None:
@@ -130,6 +138,12 @@ class Acp(RpcAgent):
                 yield tool_call(call, known["tool"], known.get("rawInput"), "" if title == known["tool"] else title)
         if status in ("completed", "failed"):
             yield ToolResult(call=call, text=_tool_output(update), failed=status == "failed")
+
+
+def _server(name: str, server: McpServer) -> Json:
+    if server.url:
+        return {"name": name, "type": "http", "url": server.url, "headers": []}
+    return {"name": name, "command": server.command[0], "args": server.command[1:], "env": []}
 
 
 def _tool_output(update: Json) -> str:

@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
+from offshift_contracts.boots import McpServer
 from offshift_contracts.transcript import ToolResult
 from offshift_contracts.values import Cause
 from offshift_sandboxes.agents.conversing import (
+    INSTRUCTIONS_FILE,
     MADE_UP_KEY,
     MODEL_RETRIES,
     QUESTIONS_SENT,
-    TOOLS_NAME,
     Conversing,
     Json,
     as_text,
@@ -26,11 +27,17 @@ from offshift_sandboxes.agents.interface import Command, Effect, Finished, Launc
 UNSUITED_TOOLS = ("ScheduleWakeup", "CronCreate", "Monitor", "Workflow", "EnterWorktree")
 
 
+def _server(server: McpServer) -> Json:
+    if server.url:
+        return {"type": "http", "url": server.url}
+    return {"command": server.command[0], "args": server.command[1:]}
+
+
 class Claude(Conversing):
     conversation_paths: ClassVar[tuple[str, ...]] = (".claude/projects",)
 
     def command(self, launch: Launch) -> Command:
-        tools = {"mcpServers": {TOOLS_NAME: {"type": "http", "url": launch.tools_url, "alwaysLoad": True}}}
+        servers = {name: {**_server(server), "alwaysLoad": True} for name, server in launch.servers.items()}
         argv = [
             *launch.program,
             "--print",
@@ -40,8 +47,13 @@ class Claude(Conversing):
             "--permission-mode=bypassPermissions",
             "--permission-prompt-tool=stdio",
             f"--disallowedTools={','.join(UNSUITED_TOOLS)}",
-            f"--mcp-config={json.dumps(tools)}",
+            f"--mcp-config={json.dumps({'mcpServers': servers})}",
         ]
+        if launch.instructions:
+            argv.append(f"--append-system-prompt-file={INSTRUCTIONS_FILE}")
+        if launch.only_tools:
+            # The repository's own settings could add hooks and servers, which run commands.
+            argv += ["--tools=", "--setting-sources=", "--strict-mcp-config", "--disable-slash-commands"]
         if launch.model:
             argv.append(f"--model={launch.model}")
         if self.conversation:
@@ -59,7 +71,7 @@ class Claude(Conversing):
             "CLAUDE_CODE_ENABLE_TASKS": "0",
             "IS_SANDBOX": "1",
         }
-        return Command(argv, environment)
+        return Command(argv, environment, {INSTRUCTIONS_FILE: launch.instructions})
 
     def begin(self, launch: Launch) -> Iterable[Effect]:
         return [send({"type": "user", "message": {"role": "user", "content": as_text(launch.prompt)}})]

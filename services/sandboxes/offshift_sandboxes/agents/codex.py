@@ -11,7 +11,6 @@ from offshift_sandboxes.agents.conversing import (
     MADE_UP_KEY,
     MODEL_RETRIES,
     QUESTIONS_SENT,
-    TOOLS_NAME,
     Json,
     send,
     text_of,
@@ -24,12 +23,28 @@ from offshift_supervisor import layout
 
 KEY_VARIABLE = "OFFSHIFT_MODEL_KEY"
 REFUSALS = ("cyberPolicy", "bioPolicy", "misalignmentPolicyViolation")
+WITHOUT_OWN_TOOLS = {
+    "features.shell_tool": False,
+    "features.view_image": False,
+    "features.sleep_tool": False,
+    "features.hooks": False,
+    "features.multi_agent": False,
+    "agents.enabled": False,
+    "features.image_generation": False,
+    "features.default_mode_request_user_input": False,
+    "tools.experimental_request_user_input.enabled": False,
+    "tools.update_plan.enabled": False,
+    "web_search": "disabled",
+}
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
 
 class Codex(RpcAgent):
     conversation_paths: ClassVar[tuple[str, ...]] = (".codex/sessions",)
 
     answer: str = ""
+    instructions: str = ""
+    only_tools: bool = False
 
     def command(self, launch: Launch) -> Command:
         settings = {
@@ -42,7 +57,7 @@ class Codex(RpcAgent):
             "model_providers.offshift.request_max_retries": 0,
             "model_providers.offshift.stream_max_retries": MODEL_RETRIES,
             "features.unbounded_connection_retries": False,
-            f"mcp_servers.{TOOLS_NAME}.url": launch.tools_url,
+            **_servers(launch),
             "approval_policy": "never",
             "sandbox_mode": "danger-full-access",
             # By default it hides variables named like KEY, SECRET or TOKEN from commands, which need them.
@@ -56,15 +71,20 @@ class Codex(RpcAgent):
             # A goal starts turns that nobody prompted.
             "features.goals": False,
             **({"model": launch.model} if launch.model else {}),
+            **(WITHOUT_OWN_TOOLS if launch.only_tools else {}),
         }
         options = [f"--config={name}={json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()]
-        return Command([*launch.program, "app-server", *options], {KEY_VARIABLE: MADE_UP_KEY})
+        environment = {KEY_VARIABLE: MADE_UP_KEY}
+        if launch.only_tools:
+            # With nowhere to execute, it offers no tool that touches files or runs commands.
+            environment["CODEX_EXEC_SERVER_URL"] = "none"
+        return Command([*launch.program, "app-server", *options], environment)
 
     def begin(self, launch: Launch) -> Iterable[Effect]:
         self.answer = ""
         if self.started:
             return [self._start_turn(launch.prompt)]
-        self.held_prompt = launch.prompt
+        self.held_prompt, self.instructions, self.only_tools = launch.prompt, launch.instructions, launch.only_tools
         unused = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "turn/diff/updated"]
         greeting = {
             "clientInfo": {"name": "offshift", "version": "1"},
@@ -78,10 +98,13 @@ class Codex(RpcAgent):
     def answered(self, method: str, result: Json) -> Iterator[Effect]:
         if method == "initialize":
             yield send({"method": "initialized"})
+            told = {"developerInstructions": self.instructions} if self.instructions else {}
+            self.instructions = ""
             if self.conversation:
-                yield self.request("thread/resume", {"threadId": self.conversation, "excludeTurns": True})
+                yield self.request("thread/resume", {"threadId": self.conversation, "excludeTurns": True, **told})
             else:
-                yield self.request("thread/start", {"cwd": layout.WORKSPACE})
+                # The repository's own settings could add hooks and servers, which run commands.
+                yield self.request("thread/start", {"cwd": "/tmp" if self.only_tools else layout.WORKSPACE, **told})
         elif method in ("thread/start", "thread/resume"):
             yield self._start_turn(self.opened(result["thread"]["id"]))
 
@@ -140,6 +163,17 @@ class Codex(RpcAgent):
             # Codex's own words for this speak only of high demand.
             words = f"The model answered 500. {words}"
         return failed(Cause.AGENT_FAILED if kind == "sandboxError" else Cause.MODEL_ERROR, words)
+
+
+def _servers(launch: Launch) -> Json:
+    settings: Json = {}
+    for name, server in launch.servers.items():
+        fields: Json = {"url": server.url}
+        if not server.url:
+            passed = [*PROXY_VARIABLES, *launch.variable_names]
+            fields = {"command": server.command[0], "args": server.command[1:], "env_vars": passed}
+        settings |= {f"mcp_servers.{name}.{field}": value for field, value in fields.items()}
+    return settings
 
 
 def _in_common_shape(question: Json) -> Json:

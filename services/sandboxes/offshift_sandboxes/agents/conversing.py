@@ -18,7 +18,8 @@ Json = dict[str, Any]
 Said = Literal["text", "thought"]
 
 MADE_UP_KEY = "offshift-broker-adds-the-key"
-TOOLS_NAME = "offshift"
+# A file, since one argument holds only 128 KiB.
+INSTRUCTIONS_FILE = "/tmp/offshift-instructions.md"
 MODEL_RETRIES = 6
 QUESTIONS_SENT = "Your questions were sent. End your turn now; the answers come as the next message."
 TITLE_CHARACTERS = 200

@@ -15,6 +15,8 @@ from offshift_contracts.boots import McpServer
 from offshift_contracts.transcript import TranscriptEvent
 from offshift_contracts.values import Failure, Provider, Question
 
+TOOLS_NAME = "offshift"
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -35,6 +37,13 @@ class Launch:
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     only_tools: bool = False
     """The agent gets offshift's tools and none of its own: no shell and no files."""
+    variable_names: Sequence[str] = ()
+    """Of the project's variables and secrets, for an agent that passes its MCP servers only those it is told of."""
+
+    @property
+    def servers(self) -> dict[str, McpServer]:
+        """All the MCP servers that the agent is to have, offshift's own among them."""
+        return {**({} if self.only_tools else self.mcp_servers), TOOLS_NAME: McpServer(url=self.tools_url)}
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import ClassVar
 from offshift_contracts.transcript import ToolCall
 from offshift_contracts.values import Cause
 from offshift_sandboxes.agents.acp import Acp
-from offshift_sandboxes.agents.conversing import MADE_UP_KEY, Json, Said, plan
+from offshift_sandboxes.agents.conversing import INSTRUCTIONS_FILE, MADE_UP_KEY, Json, Said, plan
 from offshift_sandboxes.agents.endings import failed
-from offshift_sandboxes.agents.interface import Command, Effect, Launch
+from offshift_sandboxes.agents.interface import TOOLS_NAME, Command, Effect, Launch
 from offshift_sandboxes.agents.rpc import describe_error
 from offshift_supervisor import layout
 
@@ -46,6 +46,7 @@ FILES = {
 
 class OpenCode(Acp):
     conversation_paths: ClassVar[tuple[str, ...]] = (".local/share/opencode",)
+    is_configurable: ClassVar[bool] = True
 
     held_kind: Said = "text"
     held_text: str = ""
@@ -71,8 +72,14 @@ class OpenCode(Acp):
             provider["models"] = {model: {}}
             settings["model"] = f"{name}/{model}"
         environment = {f"OPENCODE_DISABLE_{feature}": "1" for feature in SWITCHED_OFF}
+        if launch.instructions:
+            settings["instructions"] = [INSTRUCTIONS_FILE]
+        if launch.only_tools:
+            settings["permission"] = {"*": "deny", f"{TOOLS_NAME}_*": "allow"}
+            # The repository's own settings could add plugins and servers, which run commands.
+            environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
-        return Command([*launch.program, "acp"], environment, FILES)
+        return Command([*launch.program, "acp"], environment, {**FILES, INSTRUCTIONS_FILE: launch.instructions})
 
     def begin(self, launch: Launch) -> Iterable[Effect]:
         if launch.provider == "openai" and not launch.model:

@@ -2,11 +2,20 @@
 
 import socket
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from offshift_chassis.scrub import Scrubber
 from offshift_contracts.access import ModelAccess
+from offshift_contracts.tools import Tool, ToolReply
 from offshift_contracts.values import Question
+
+
+class LentTools(Protocol):
+    """Both may raise a `Refusal`."""
+
+    async def list(self) -> Sequence[Tool]: ...
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> ToolReply: ...
 
 
 class Guest(Protocol):
@@ -20,6 +29,10 @@ class Guest(Protocol):
 
     @property
     def scrubber(self) -> Scrubber: ...
+
+    @property
+    def lent_tools(self) -> LentTools | None:
+        """If there are any, they take the place of `ask`."""
 
     def control(self, connection: socket.socket) -> None:
         """Take over a non-blocking connection whose first byte, already read, was `CONTROL_CHANNEL`."""

@@ -11,6 +11,8 @@ from offshift_chassis.bus import describe
 from offshift_contracts.access import check_secret_name
 from offshift_contracts.limits import QUESTIONS_PER_PAUSE
 from offshift_contracts.message import Model
+from offshift_contracts.problems import Refusal
+from offshift_contracts.tools import Tool, ToolReply
 from offshift_contracts.values import Question
 from offshift_sandboxes.broker import limits
 from offshift_sandboxes.broker.guest import Guest
@@ -19,7 +21,7 @@ Json = dict[str, Any]
 
 # Newest first. A client of a later revision falls back to these.
 PROTOCOL_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
 
 ASKED = "The questions were sent. End your turn now; the answers arrive as the next message."
 ASK_DESCRIPTION = (
@@ -46,23 +48,39 @@ class Ask(Model):
         return self
 
 
-def _ask_tool() -> Json:
+def _ask_tool() -> Tool:
     # Written out, since some providers take no `$ref` in a tool's schema.
     questions = {"type": "array", "items": Question.model_json_schema(), "minItems": 1, "maxItems": QUESTIONS_PER_PAUSE}
     schema = {"type": "object", "properties": {"questions": questions}, "required": ["questions"]}
-    return {"name": "ask", "description": ASK_DESCRIPTION, "inputSchema": schema}
+    return Tool(name="ask", description=ASK_DESCRIPTION, input_schema=schema)
 
 
-def _call_ask(arguments: Any, guest: Guest) -> Json:
+async def _list(guest: Guest) -> Json:
     try:
-        guest.ask(Ask.model_validate(arguments).questions)
+        tools = await guest.lent_tools.list() if guest.lent_tools else [_ask_tool()]
+    except Refusal as refusal:
+        return _error(INTERNAL_ERROR, refusal.detail)
+    listed = [{"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema} for tool in tools]
+    return {"result": {"tools": listed}}
+
+
+async def _call(name: str, arguments: Json, guest: Guest) -> Json:
+    try:
+        if guest.lent_tools:
+            reply = await guest.lent_tools.call(name, arguments)
+        else:
+            reply = ToolReply(text=ASKED, questions=Ask.model_validate(arguments).questions)
+        if reply.questions:
+            guest.ask(reply.questions)
+    except Refusal as refusal:
+        reply = ToolReply(text=refusal.detail, failed=True)
     except ValueError as error:
         words = describe(error).removeprefix(": Value error, ") if isinstance(error, ValidationError) else str(error)
-        return {"content": [{"type": "text", "text": f"Nothing was asked: {words}"}], "isError": True}
-    return {"content": [{"type": "text", "text": ASKED}], "isError": False}
+        reply = ToolReply(text=f"Nothing was asked: {words}", failed=True)
+    return {"result": {"content": [{"type": "text", "text": reply.text}], "isError": reply.failed}}
 
 
-def _outcome(method: Any, params: Json, guest: Guest) -> Json:
+async def _outcome(method: Any, params: Json, guest: Guest) -> Json:
     match method:
         case "initialize":
             wanted = params.get("protocolVersion")
@@ -72,11 +90,12 @@ def _outcome(method: Any, params: Json, guest: Guest) -> Json:
         case "ping":
             return {"result": {}}
         case "tools/list":
-            return {"result": {"tools": [_ask_tool()]}}
-        case "tools/call" if params.get("name") == "ask":
-            return {"result": _call_ask(params.get("arguments") or {}, guest)}
+            return await _list(guest)
         case "tools/call":
-            return _error(INVALID_PARAMS, "the only tool is `ask`")
+            match params.get("name"), params.get("arguments") or {}:
+                case str(name), dict(arguments) if guest.lent_tools or name == "ask":
+                    return await _call(name, arguments, guest)
+            return _error(INVALID_PARAMS, "name one of the listed tools, and give its arguments as an object")
     return _error(METHOD_NOT_FOUND, "Method not found")
 
 
@@ -99,7 +118,7 @@ async def serve(request: web.BaseRequest, guest: Guest) -> web.Response:
     match message:
         case {"method": method, "id": str(request_id) | int(request_id)}:
             params = message.get("params")
-            return _reply(request_id, _outcome(method, params if isinstance(params, dict) else {}, guest))
+            return _reply(request_id, await _outcome(method, params if isinstance(params, dict) else {}, guest))
         case {"method": _} | {"result": _} | {"error": _}:
             return web.Response(status=202)
     return _reply(None, _error(INVALID_REQUEST, "Invalid Request"))
