@@ -57,7 +57,6 @@ async def test_a_workspace_has_history_branches_and_tags(make_repository, open_w
     repository.commit({"a": "a"}, "Second")
     repository.commit({"b": "b"}, "Other", branch="other")
     workspace = await open_workspace(repository)
-    assert not workspace.has_setup
     said = workspace.sh(
         "git describe --abbrev=0; git branch --show-current; git log --format=%s origin/other; git fsck"
     )

@@ -1,6 +1,8 @@
 import pytest
 
-SETUP = ".offshift/setup.sh"
+from tests.git.workspaces import SETUP_STEP
+
+SETUP = SETUP_STEP["path"]
 BUSY_SETUP = """
 mkdir -p .venv/lib web/node_modules/x out; touch .venv/pyvenv.cfg web/node_modules/x/index.js
 echo made | tee out/one out/two > lock.json; rm old.txt
@@ -17,7 +19,6 @@ echo made | tee out/one out/two > lock.json; rm old.txt
 )
 async def test_a_script_runs_however_it_was_saved(make_repository, open_workspace, script):
     workspace = await open_workspace(make_repository({SETUP: script, "a.txt": "ran\n"}))
-    assert workspace.has_setup
     assert workspace.set_up() == "ran\n"
     assert workspace.sh("git status --porcelain") == ""
 
@@ -26,7 +27,7 @@ async def test_a_script_runs_however_it_was_saved(make_repository, open_workspac
     ("script", "said"), [("ls /missing\necho went on", "/missing"), ("#!/no/shell\n", "asks for /no/shell")]
 )
 async def test_a_failing_script_says_why(make_repository, open_workspace, script, said):
-    done = (await open_workspace(make_repository({SETUP: script}))).run("setup")
+    done = (await open_workspace(make_repository({SETUP: script}))).run("step", **SETUP_STEP)
     assert (done.returncode > 0, done.stdout) == (True, "")
     assert said in done.stderr
 

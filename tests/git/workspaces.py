@@ -15,6 +15,7 @@ from offshift_supervisor import layout
 from tests.harness.repository import git_bytes
 
 NO_KEY = GitCredential()
+SETUP_STEP = {"step": "setup", "path": ".offshift/setup.sh"}
 BRANCH = "offshift/work"
 AUTHOR = {"name": 'Requester "R"', "email": "requester@example.com"}
 
@@ -37,7 +38,7 @@ class Workspace:
     async def of(cls, directory, repository, ref=None):
         mirror = Mirror(directory / "mirrors", str(repository))
         workspace = cls(directory / os.urandom(4).hex(), mirror, await mirror.resolve(ref, NO_KEY))
-        workspace.has_setup = workspace.checkout()["setup"]
+        workspace.checkout()
         return workspace
 
     def run(self, name, **job):
@@ -49,13 +50,13 @@ class Workspace:
     def job(self, name, **job):
         done = self.run(name, **job)
         assert done.returncode == 0, done.stderr
-        return done.stdout if name == "setup" else json.loads(done.stdout)
+        return done.stdout if name == "step" else json.loads(done.stdout)
 
-    def checkout(self, restore=None):
-        return self.job("checkout", start=dataclasses.asdict(self.start), restore=restore, author=AUTHOR)
+    def checkout(self, restore=None, author=AUTHOR):
+        return self.job("checkout", start=dataclasses.asdict(self.start), restore=restore, author=author)
 
     def set_up(self):
-        output = self.job("setup")
+        output = self.job("step", **SETUP_STEP)
         self.job("after_setup")
         return output
 
@@ -70,6 +71,13 @@ class Workspace:
         for file in self.exchange.iterdir():
             (other.exchange / file.name).write_bytes(file.read_bytes())
         other.checkout({name: self.saved[name] for name in ("head", "snapshot")})
+        return other
+
+    async def copied(self, ref=None):
+        """A plain copy of the workspace and the home, as of a prebuild, with its start at the ref's current commit."""
+        start = await self.mirror.resolve(ref, NO_KEY)
+        other = Workspace(self.directory.with_name(os.urandom(4).hex()), self.mirror, start)
+        subprocess.run(["cp", "-a", self.path, self.home, other.directory], check=True)
         return other
 
     def sh(self, script):

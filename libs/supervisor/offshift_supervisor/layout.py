@@ -2,6 +2,7 @@
 
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
+PATH = f"{HOME}/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Read-only, from the host.
 OBJECTS = "/opt/offshift/objects"
@@ -9,12 +10,15 @@ AGENT = "/opt/offshift/agent"
 PYTHON = "/opt/offshift/python"
 PACKAGES = "/opt/offshift/lib"
 BIN = "/opt/offshift/bin"
+APT_SOURCES = f"{PACKAGES}/apt"
+DPKG_STATUS = "/var/lib/dpkg/status"
 BROKER_SOCKET = "/run/offshift/broker/socket"
 
 # Files on their way in or out: the host takes only regular files from here, by these names.
 EXCHANGE = "/run/offshift/exchange"
 WORK_FILE = "work.bundle"
 CONVERSATION_FILE = "conversation.tar"
+PORT_FILE = "port"
 
 # The supervisor listens on these, on the sandbox's own loopback, and relays to the broker.
 PROXY_PORT = 47110

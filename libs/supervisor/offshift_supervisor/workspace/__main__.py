@@ -1,23 +1,33 @@
-"""`JOB [OBJECTS EXCHANGE]`, in the workspace: a JSON object in, a JSON line out, or status 1 and the reason."""
+"""`JOB [OBJECTS EXCHANGE]`, in the workspace: a JSON object in, a JSON line out, or status 1 and the reason.
+
+A boot's `step` has no result, and prints freely.
+"""
 
 import json
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from offshift_supervisor import layout
-from offshift_supervisor.workspace.checkout import checkout
-from offshift_supervisor.workspace.checkpoint import checkpoint
-from offshift_supervisor.workspace.merge import merge
 from offshift_supervisor.workspace.repository import JobFailed, Places
-from offshift_supervisor.workspace.setup import after_setup, setup
 
-JOBS = {"checkout": checkout, "setup": setup, "after_setup": after_setup, "merge": merge, "checkpoint": checkpoint}
+MODULES = {
+    "checkout": "workspace.checkout",
+    "plan": "boot.jobs",
+    "step": "boot.jobs",
+    "setup": "boot.jobs",
+    "after_setup": "workspace.setup",
+    "merge": "workspace.merge",
+    "checkpoint": "workspace.checkpoint",
+}
 
 
 def main(job: str, objects: str = layout.OBJECTS, exchange: str = layout.EXCHANGE) -> None:
     places = Places(Path.cwd(), Path.home(), Path(objects), Path(exchange))
+    run = getattr(import_module(f"offshift_supervisor.{MODULES[job]}"), job)
     try:
-        print(json.dumps(JOBS[job](places, json.loads(sys.stdin.buffer.read() or b"{}"))))
+        if (result := run(places, json.loads(sys.stdin.buffer.read() or b"{}"))) is not None:
+            print(json.dumps(result))
     except (JobFailed, OSError) as error:
         sys.exit(str(error))
 

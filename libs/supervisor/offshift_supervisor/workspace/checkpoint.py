@@ -5,21 +5,29 @@ from pathlib import Path
 
 from offshift_supervisor import layout
 from offshift_supervisor.workspace.conversation import save_conversation
-from offshift_supervisor.workspace.repository import Job, Places, Repository, prepare, read, remove, write
+from offshift_supervisor.workspace.repository import (
+    UNFINISHED,
+    Job,
+    Places,
+    Repository,
+    prepare,
+    read,
+    remove,
+    remove_locks,
+    write,
+)
 from offshift_supervisor.workspace.setup import keep_ignoring, left_by_setup
 from offshift_supervisor.workspace.staging import changed_paths, stage
 
 DIFFSTAT_FILES = 50
 REBASES = ("rebase-merge", "rebase-apply")
-UNFINISHED = (*REBASES, "sequencer", "MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 
 
 def checkpoint(places: Places, job: Job) -> Job:
     base, dot_git = job["start"]["commit"], places.dot_git
     prepare(places, job["start"])
     keep_ignoring(places)
-    for lock in (*dot_git.glob("*.lock"), *dot_git.glob("refs/**/*.lock")):
-        remove(lock)
+    remove_locks(dot_git)
     repository = Repository(places)
     head, head_tree = repository.lookup("HEAD^{commit}", "HEAD^{tree}")
     changed = changed_paths(repository, head or base)

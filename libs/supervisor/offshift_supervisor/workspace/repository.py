@@ -21,6 +21,13 @@ safecrlf = false
 [checkout]
 workers = 0
 """
+# For a copy of a workspace, whose files have other inodes and change times than its index says.
+LOOSE_STAT = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
+EXACT_STAT = ("-c", "core.checkStat=default", "-c", "core.trustctime=true")
+UNFINISHED = (
+    *("rebase-merge", "rebase-apply", "sequencer"),
+    *("MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
+)
 DETACHED_BRANCH = "work"
 
 
@@ -97,6 +104,17 @@ def prepare(places: Places, start: Job) -> None:
         places.remember("format", start["object_format"])
 
 
+def move_head(dot_git: Path, head: str | None) -> None:
+    if head:
+        pointer = read(dot_git / "HEAD")
+        write(dot_git / (pointer[5:] if pointer.startswith("ref: ") else "HEAD"), f"{head}\n")
+
+
+def remove_locks(dot_git: Path) -> None:
+    for lock in (*dot_git.glob("*.lock"), *dot_git.glob("refs/**/*.lock")):
+        remove(lock)
+
+
 class Repository:
     """Works on a copy of the index. The agent sees nothing change before `adopt`."""
 
@@ -109,7 +127,8 @@ class Repository:
         (self._own / "info").mkdir(parents=True)
         for name in (*SHARED, *(path.name for path in self.dot_git.glob("sharedindex.*"))):
             (self._own / name).symlink_to(self.dot_git / name)
-        write(self._own / "config", format_config(self.object_format) + OWN_CONFIG)
+        self.is_copy = (places.private / "copy.json").exists()
+        write(self._own / "config", format_config(self.object_format) + OWN_CONFIG + LOOSE_STAT * self.is_copy)
         write(self._own / "HEAD", read(self.dot_git / "HEAD") + "\n")
         if (self.dot_git / "index").is_file():
             # With its time: git reads again each file that is no older than the index.
@@ -168,9 +187,7 @@ class Repository:
 
     def adopt(self, head: str | None) -> None:
         """Give the agent this index, and move its branch to `head`."""
-        if head:
-            pointer = read(self.dot_git / "HEAD")
-            write(self.dot_git / (pointer[5:] if pointer.startswith("ref: ") else "HEAD"), f"{head}\n")
+        move_head(self.dot_git, head)
         if self.has_index:
             shutil.copy2(self._index, self.dot_git / "index.lock")
             (self.dot_git / "index.lock").replace(self.dot_git / "index")

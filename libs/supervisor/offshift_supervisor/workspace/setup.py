@@ -1,39 +1,17 @@
-"""Running a repository's setup script, and telling what it made from the agent's work."""
+"""Telling what the boot made from the agent's work."""
 
-import codecs
 import os
 import re
-import shutil
 from pathlib import Path
 
-from offshift_supervisor.workspace.repository import Job, JobFailed, Places, Repository, read, write
+from offshift_supervisor.workspace.repository import Job, Places, Repository, read, write
 from offshift_supervisor.workspace.staging import changed_paths, fingerprint
 
-SCRIPT = Path(".offshift/setup.sh")
-# Beside the script, which may find its way by its own path.
-CLEAN_COPY = Path(".offshift/.setup.sh")
 TOOL_DIRECTORY_NAMES = re.compile(r"node_modules|__pycache__|.*\.egg-info")
 TOOL_DIRECTORY_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 
 
-def setup(places: Places, job: Job) -> Job:
-    saved = SCRIPT.read_bytes()
-    text = saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    script = SCRIPT
-    if text != saved:
-        script = CLEAN_COPY
-        script.write_bytes(text)
-    first_line = os.fsdecode(text.lstrip().partition(b"\n")[0])
-    named = first_line[2:].strip().split(maxsplit=1) if first_line.startswith("#!") else []
-    interpreter = named or [shutil.which("bash") or "sh", "-e"]
-    try:
-        os.execvp(interpreter[0], [*interpreter, str(script)])
-    except OSError as error:
-        raise JobFailed(f"{SCRIPT} asks for {interpreter[0]}: {error.strerror}") from None
-
-
 def after_setup(places: Places, job: Job) -> Job:
-    CLEAN_COPY.unlink(missing_ok=True)
     repository = Repository(places)
     before = places.recall("checkout")
     if before["head"]:
@@ -43,8 +21,25 @@ def after_setup(places: Places, job: Job) -> Job:
         repository.adopt(before["head"])
     _ignore_tool_directories(repository, before["uncommitted"])
     made = changed_paths(repository, before["head"]).difference(before["uncommitted"])
-    places.remember("setup", {path: [_stamp(path), fingerprint(path, repository.object_format)] for path in made})
+    places.remember("setup", _describe(repository, made))
+    places.remember("checkout", before | {"settled": True})
     return {}
+
+
+def after_start(places: Places) -> None:
+    """What the app has written since its launch is not the agent's work, and its new files will go on changing."""
+    repository, before = Repository(places), places.recall("checkout")
+    launched = (places.private / "start.json").stat().st_ctime_ns
+    _ignore_tool_directories(repository, before["uncommitted"])
+    changed = changed_paths(repository, before["head"]).difference(before["uncommitted"])
+    written = {path for path in changed if os.path.lexists(path) and os.lstat(path).st_ctime_ns >= launched}
+    if written:
+        untracked = os.fsdecode(repository.output("ls-files", "-z", "--others", "--exclude-standard")).split("\0")
+        made = places.recall("setup") or {}
+        # One that setup wrote in the same tick of the clock is still setup's.
+        new = {path for path in written.intersection(untracked) if made.get(path, [None])[0] != _stamp(path)}
+        ignore(places, sorted(new))
+        places.remember("setup", made | _describe(repository, written - new))
 
 
 def left_by_setup(repository: Repository, paths: set[str]) -> set[str]:
@@ -60,6 +55,10 @@ def left_by_setup(repository: Repository, paths: set[str]) -> set[str]:
     return set(left)
 
 
+def _describe(repository: Repository, paths: set[str]) -> dict[str, list[str | None]]:
+    return {path: [_stamp(path), fingerprint(path, repository.object_format)] for path in paths}
+
+
 def _stamp(path: str) -> str | None:
     if not os.path.lexists(path):
         return None
@@ -70,21 +69,26 @@ def _stamp(path: str) -> str | None:
 def _ignore_tool_directories(repository: Repository, uncommitted: list[str]) -> None:
     """Environments and caches change whenever they are used, so they are ignored whole."""
     listed = repository.output("ls-files", "-z", "--others", "--directory", "--exclude-standard")
-    patterns = []
+    found = []
     for top in (path for path in os.fsdecode(listed).split("\0") if path.endswith("/")):
         for directory, children, files in os.walk(top.rstrip("/")):
             is_marked = any(mark in files or mark in children for mark in TOOL_DIRECTORY_MARKS)
             if is_marked or TOOL_DIRECTORY_NAMES.fullmatch(Path(directory).name):
                 children.clear()
                 if not any(path.startswith(f"{directory}/") for path in uncommitted):
-                    patterns.append("/" + re.sub(r"[][*?\\]", r"\\\g<0>", directory).replace("\n", "?") + "/")
-    repository.places.remember("ignored", patterns)
-    keep_ignoring(repository.places)
+                    found.append(f"{directory}/")
+    ignore(repository.places, found)
+
+
+def ignore(places: Places, paths: list[str]) -> None:
+    patterns = ("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path).replace("\n", "?") for path in paths)
+    places.remember("ignored", [*dict.fromkeys((*(places.recall("ignored") or ()), *patterns))])
+    keep_ignoring(places)
 
 
 def keep_ignoring(places: Places) -> None:
     """The rules are in `.git`, so that the agent's own `git add` obeys them; it may have deleted them."""
     exclude = places.dot_git / "info/exclude"
     rules = read(exclude).splitlines()
-    if missing := [pattern for pattern in places.recall("ignored") or () if pattern not in rules]:
+    if missing := sorted(set(places.recall("ignored") or ()).difference(rules)):
         write(exclude, "".join(f"{rule}\n" for rule in (*rules, *missing)))

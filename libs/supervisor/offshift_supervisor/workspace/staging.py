@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from offshift_supervisor.workspace.repository import JobFailed, Repository
+from offshift_supervisor.workspace.copies import replaced_files
+from offshift_supervisor.workspace.repository import EXACT_STAT, JobFailed, Repository
 
 # Every entry of `git ls-files -v --stage` but the plain, unchanged ones, which are nearly all.
 NOTABLE = re.compile(rb"\0(?:\? |(?!H 1[02])(\w) (\d+) (\w+) \d\t)([^\0]+)")
@@ -59,7 +60,7 @@ def changed_paths(repository: Repository, head: str | None) -> set[str]:
         # A file committed against its own line-end rule looks changed to git, though nobody has touched it.
         unmerged = {entry.path for entry in entries if entry.tag == "M"}
         changed -= {entry.path for entry in entries if _is_untouched(entry, repository.object_format)} - unmerged
-    return changed
+    return changed | replaced_files(repository)
 
 
 def stage(repository: Repository, paths: set[str]) -> None:
@@ -67,7 +68,7 @@ def stage(repository: Repository, paths: set[str]) -> None:
     _update_index(repository, paths - present, "--force-remove")
     # Git streams a "big" file straight into a pack, which for many files is far quicker than an object file each.
     packing = ("-c", "core.bigFileThreshold=1") if len(present) > MANY_FILES else ()
-    _update_index(repository, present, "--add", "--remove", "--replace", config=packing)
+    _update_index(repository, present, "--add", "--remove", "--replace", config=(*EXACT_STAT, *packing))
 
 
 def _reveal(repository: Repository, entries: list[Entry]) -> bool:
