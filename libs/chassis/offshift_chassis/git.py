@@ -6,9 +6,11 @@ import os
 import signal
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from offshift_chassis.network import NetworkSettings
 from offshift_chassis.tasks import backoff
 from offshift_contracts import limits
 from offshift_contracts.values import Failure
@@ -54,6 +56,11 @@ class Result(NamedTuple):
     errors: str
 
 
+@cache
+def company_variables() -> dict[str, str]:
+    return NetworkSettings().host_environment()
+
+
 async def git(
     directory: Path | None,
     *arguments: str,
@@ -67,7 +74,7 @@ async def git(
 ) -> Result:
     """Run git in a bare repository, or in none. `holding` are locks that must last as long as git does."""
     variables = {name: value for name, value in os.environ.items() if name in INHERITED or name.lower() in PROXIES}
-    variables |= {**ENVIRONMENT, **environment, "GIT_DIR": str(directory or os.devnull)}
+    variables |= {**company_variables(), **ENVIRONMENT, **environment, "GIT_DIR": str(directory or os.devnull)}
     settings = {**CONFIG, **config}
     variables["GIT_CONFIG_COUNT"] = str(len(settings))
     for number, (key, value) in enumerate(settings.items()):

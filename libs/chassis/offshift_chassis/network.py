@@ -4,6 +4,7 @@ import hashlib
 import os
 import ssl
 import tempfile
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -31,10 +32,12 @@ class NetworkSettings(Settings):
     @field_validator("proxy")
     @classmethod
     def _is_http(cls, proxy: str) -> str:
-        url = urlsplit(proxy.strip())
-        if proxy and (url.scheme != "http" or not url.hostname or url.port == 0):
-            raise ValueError("write the proxy as http://host:port")
-        return url.geturl()
+        # The parser's own error could quote part of the password.
+        with suppress(ValueError):
+            url = urlsplit(proxy.strip())
+            if not proxy or (url.scheme == "http" and url.hostname and url.port != 0):
+                return url.geturl()
+        raise ValueError("write the proxy as http://host:port, with any user and password percent-encoded")
 
     @field_validator("ca_file")
     @classmethod
@@ -45,11 +48,13 @@ class NetworkSettings(Settings):
 
     def proxy_for(self, host: str, port: int) -> str | None:
         """As with curl, a name in `no_proxy` stands for its subdomains too."""
+        if not self.proxy:
+            return None
         direct = [*_LOOPBACK, *self._direct]
         labels = plain_host(host).split(".")
         domains = (".".join(labels[start:]) for start in range(len(labels)))
         is_direct = "*" in direct or any(is_listed(domain, port, direct) for domain in domains)
-        return None if is_direct else self.proxy or None
+        return None if is_direct else self.proxy
 
     @property
     def _direct(self) -> list[str]:

@@ -8,30 +8,32 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from offshift_chassis.addresses import host_and_port, plain_host
 from offshift_chassis.network import BUNDLE_VARIABLES, NetworkSettings
+from offshift_contracts.access import ModelAccess
 
 CA_BUNDLE = "/etc/offshift/ca-bundle.pem"
+KEY = "{key}"
 
 
 def _checked_mirror(address: str) -> str:
     url = urlsplit(address.strip())
-    if address and (url.scheme not in ("http", "https") or not url.hostname or url.port == 0):
-        raise ValueError("a mirror's address starts with https:// or http://")
     if "@" in url.netloc or url.query:
         raise ValueError("sandboxes can read a mirror's address, so it may hold no credential and no query")
+    if address and (url.scheme not in ("http", "https") or not url.hostname or url.port == 0):
+        raise ValueError("a mirror's address starts with https:// or http://")
     return url.geturl()
 
 
 Mirror = Annotated[str, AfterValidator(_checked_mirror)]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", to_lower=True)]
 HeaderValue = Annotated[str, StringConstraints(pattern=r"^[ -~]*$")]
+Headers = dict[HeaderName, HeaderValue]
 
 
 class CompanySettings(NetworkSettings):
     python_mirror: Mirror = Field(default="", description="The index that pip and uv install from.")
     npm_mirror: Mirror = Field(default="", description="The registry that npm installs from.")
-    model_headers: dict[HeaderName, HeaderValue] = Field(
-        default={}, repr=False, description="Headers added to model requests; `{key}` stands for the model key."
-    )
+    anthropic_headers: Headers = Field(default={}, repr=False, description="For a model gateway; `{key}` is the key.")
+    openai_headers: Headers = Field(default={}, repr=False, description="The same, for OpenAI's API.")
 
     def environment(self) -> dict[str, str]:
         """For every process in a sandbox."""
@@ -47,6 +49,14 @@ class CompanySettings(NetworkSettings):
         return tuple(
             host_and_port(plain_host(url.hostname or ""), None if url.port in (80, 443) else url.port) for url in urls
         )
+
+    def model_headers(self, access: ModelAccess) -> dict[str, str]:
+        """The key, where its provider expects it unless a header of the company's takes it, and those headers."""
+        is_anthropic = access.provider == "anthropic"
+        headers = self.anthropic_headers if is_anthropic else self.openai_headers
+        if access.key and not any(KEY in value for value in headers.values()):
+            headers = ({"x-api-key": KEY} if is_anthropic else {"authorization": f"Bearer {KEY}"}) | headers
+        return {name: value.replace(KEY, access.key or "") for name, value in headers.items()}
 
     def mirror_environment(self) -> dict[str, str]:
         variables = {}

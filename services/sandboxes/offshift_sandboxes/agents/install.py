@@ -6,6 +6,7 @@ To do so ahead of time: `python -m offshift_sandboxes.agents.install NAME…`
 import argparse
 import asyncio
 import fcntl
+import os
 import platform
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ import uv
 
 from offshift_chassis.settings import Settings
 from offshift_contracts.limits import keep_end
+from offshift_sandboxes.company import CompanySettings
 from offshift_supervisor import layout
 
 DOWNLOAD_SECONDS = 1800
@@ -117,8 +119,19 @@ def _fetch(package: Package, directory: Path) -> None:
 def _run(command: list[str], directory: Path) -> None:
     if not shutil.which(command[0]):
         raise InstallFailed(f"that needs {command[0]}, which is missing. On Debian: apt install {command[0]}")
+    company = CompanySettings()
+    env = company.host_environment() | company.mirror_environment()
+    # npm reads its variables in any case.
+    replaced = {name.lower() for name in env}
+    env |= {name: value for name, value in os.environ.items() if name.lower() not in replaced}
     done = subprocess.run(
-        command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=DOWNLOAD_SECONDS, check=False
+        command,
+        cwd=directory,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=DOWNLOAD_SECONDS,
+        check=False,
     )
     if done.returncode:
         raise InstallFailed(keep_end(done.stderr.decode(errors="replace").strip(), 2000))

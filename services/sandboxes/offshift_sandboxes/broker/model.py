@@ -66,7 +66,7 @@ class ModelEndpoint:
                 body = self._prepared(path, body)
             if is_paid and (refusal := self._guest.model_refusal()) is not None:
                 return error_reply(400, refusal)
-            return await _Call(self._guest, access, request, is_paid).relay(self._upstream, path, body)
+            return await _Call(self._guest, self._upstream, access, request, is_paid).relay(path, body)
 
     def _prepared(self, path: str, body: bytes) -> bytes:
         if len(body) > limits.MODEL_BODY_MARKS and sum(map(body.count, b",[{")) > limits.MODEL_BODY_MARKS:
@@ -87,24 +87,33 @@ def _asking_for_usage(body: bytes) -> bytes:
 class _Call:
     """One request to the provider. The guest hears how it went once, before the agent does."""
 
-    def __init__(self, guest: Guest, access: ModelAccess, request: web.BaseRequest, is_paid: bool) -> None:
-        self._guest, self._access, self._request = guest, access, request
+    def __init__(
+        self, guest: Guest, upstream: Upstream, access: ModelAccess, request: web.BaseRequest, is_paid: bool
+    ) -> None:
+        self._guest, self._upstream, self._access, self._request = guest, upstream, access, request
+        self._credentials = upstream.company.model_headers(access)
         self._meter = Meter()
         self._must_report = is_paid
 
     @cached_property
     def _key_mask(self) -> Scrubber:
         """For errors only: a local server's key may be an ordinary word, which the model is free to say."""
-        return Scrubber([self._access.key or ""])
+        return Scrubber(
+            [self._access.key or "", *(value.removeprefix("Bearer ") for value in self._credentials.values())]
+        )
 
-    async def relay(self, upstream: Upstream, path: str, body: bytes) -> web.StreamResponse:
+    async def relay(self, path: str, body: bytes) -> web.StreamResponse:
         scrub = self._guest.scrubber.scrub
         url = URL(self._access.base_url + path).with_query([(k, scrub(v)) for k, v in self._request.query.items()])
         data = io.BytesIO(body) if len(body) > _INLINE_BYTES else body or None
+        proxy = self._upstream.company.proxy_for(url.host or "", url.port or 0)
         try:
-            async with upstream.http.request(
-                self._request.method, url, data=data, headers=self._headers(), allow_redirects=False
+            async with self._upstream.http.request(
+                self._request.method, url, data=data, headers=self._headers(), proxy=proxy, allow_redirects=False
             ) as reply:
+                if reply.status == 407:
+                    # The proxy's page may quote its password.
+                    raise aiohttp.ClientError("the company's proxy answered 407")
                 headers = [(name, v) for name, v in reply.headers.items() if _REPLY_HEADERS.fullmatch(name.lower())]
                 if reply.status == 200 and reply.content_type == "text/event-stream":
                     return await self._relay_stream(reply, web.StreamResponse(headers=headers))
@@ -123,11 +132,7 @@ class _Call:
             for name, value in self._request.headers.items()
             if _REQUEST_HEADERS.fullmatch(name.lower()) and value.isascii() and value.isprintable()
         }
-        if key := self._access.key:
-            headers |= (
-                {"x-api-key": key} if self._access.provider == "anthropic" else {"authorization": f"Bearer {key}"}
-            )
-        return headers
+        return headers | self._credentials
 
     async def _read_whole(self, reply: aiohttp.ClientResponse) -> bytes:
         whole = bytearray()
@@ -195,4 +200,7 @@ def _check_size(reply: bytearray) -> None:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        # Its own words have the proxy's address, password and all.
+        return f"the company's proxy answered {error.status}"
     return str(error) or type(error).__name__

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
@@ -12,11 +12,17 @@ from urllib.parse import urlsplit
 from offshift_chassis.addresses import AddressRefused, HostNotFound, host_and_port, plain_host
 from offshift_sandboxes.broker import limits
 from offshift_sandboxes.broker.guest import Guest
-from offshift_sandboxes.broker.upstream import BUFFER_BYTES, Streams, Upstream
+from offshift_sandboxes.broker.upstream import BUFFER_BYTES, CompanyProxyFailed, Streams, Upstream
 
 _REQUEST_LINE = re.compile(r"([A-Z-]+) ([!-~\x80-\xff]+) (HTTP/1\.[01])")
 _HOST = re.compile(r"[a-z0-9_.-]{1,253}|[0-9a-f:.]{2,45}")
 _HOP_HEADERS = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
+# Lists what may pass, so that a company's proxy can find no body, and no second request, in the head.
+_DOWNLOAD_HEADER = re.compile(
+    r"(accept(-[a-z]+)?|authorization|cache-control|cookie|git-protocol|if-[a-z-]+|pragma|range|user-agent):[ -~]*",
+    re.IGNORECASE,
+)
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
 class ProxyError(Exception):
@@ -30,6 +36,9 @@ class ProxyRequest(NamedTuple):
     port: int
     head: bytes | None
     """What to send to the host first; None for a tunnel."""
+
+    download: bytes | None = None
+    """A plain GET or HEAD, as a company's proxy takes it. Many such proxies tunnel only to port 443."""
 
     @property
     def host(self) -> str:
@@ -55,14 +64,20 @@ def read_request(head: bytes) -> ProxyRequest:
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
     kept = [header for header in headers if header.partition(":")[0].strip().lower() not in _HOP_HEADERS]
     # One request a connection, since the client's next may be for another host.
-    lines = [f"{method} {path} {version}", f"Host: {host_and_port(name, url.port)}", "Connection: close", *kept, "", ""]
-    return ProxyRequest(name, port, "\r\n".join(lines).encode("latin-1"))
+    authority = host_and_port(name, url.port)
+
+    def head_for(target: str, headers: Iterable[str]) -> bytes:
+        lines = [f"{method} {target} {version}", f"Host: {authority}", "Connection: close", *headers, "", ""]
+        return "\r\n".join(lines).encode("latin-1")
+
+    download = head_for(f"http://{authority}{path}", filter(_DOWNLOAD_HEADER.fullmatch, kept))
+    return ProxyRequest(name, port, head_for(path, kept), download if method in ("GET", "HEAD") else None)
 
 
 def plain_reply(status: int, reason: str) -> bytes:
     body = f"offshift: {reason}\n".encode()
     # Most clients show only the status line of a refused tunnel.
-    phrase = f"{HTTPStatus(status).phrase} (offshift: {reason})"
+    phrase = f"{_PHRASES.get(status, 'Error')} (offshift: {reason})"
     head = f"HTTP/1.1 {status} {phrase}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close"
     return f"{head}\r\n\r\n".encode() + body
 
@@ -77,10 +92,14 @@ class Proxy:
         try:
             try:
                 request = read_request(await _read_head(reader))
-                outside = await self._connect(request)
+                reply, outside = await self._connect(request)
             except ProxyError as error:
                 return await _refuse(inside, error)
             writers.append(outside[1])
+            if reply:
+                # Nothing more goes out: the company's proxy would take it for a request to any host.
+                writer.write(reply)
+                return await _splice(inside, outside, sends=False)
             if request.head is None:
                 writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             else:
@@ -90,15 +109,21 @@ class Proxy:
             for each in writers:
                 each.transport.abort()
 
-    async def _connect(self, request: ProxyRequest) -> Streams:
-        host = request.host
+    async def _connect(self, request: ProxyRequest) -> tuple[bytes, Streams]:
+        """The connection, after the head of its reply if a company's proxy has already been given the request."""
+        host, upstream = request.host, self._upstream
         # Before any look-up, since a name sent to a name server is itself a message to the outside.
         if not self._guest.may_reach(host):
             raise self._refusal(
                 host, f"{host} is not an allowed host; an operator can add it to OFFSHIFT_ALLOWED_HOSTS"
             )
         try:
-            outside = await self._upstream.connect(request.name, request.port)
+            if request.download and upstream.company.proxy_for(request.name, request.port):
+                reply, outside = await upstream.ask_proxy(request.name, request.port, request.download)
+            else:
+                reply, outside = b"", await upstream.connect(request.name, request.port)
+        except CompanyProxyFailed as error:
+            raise ProxyError(error.status or 502, f"{host}: {error}") from None
         except HostNotFound as error:
             raise ProxyError(502, error.reason) from None
         except AddressRefused as error:
@@ -106,7 +131,7 @@ class Proxy:
         except OSError as error:
             raise ProxyError(502, f"{host} could not be reached: {error.strerror or 'timed out'}") from None
         self._guest.reached(host)
-        return outside
+        return reply, outside
 
     def _refusal(self, host: str, reason: str) -> ProxyError:
         self._guest.refused(host, reason)
@@ -135,7 +160,7 @@ async def _refuse(inside: Streams, error: ProxyError) -> None:
             pass
 
 
-async def _splice(inside: Streams, outside: Streams) -> None:
+async def _splice(inside: Streams, outside: Streams, *, sends: bool = True) -> None:
     """Copy both ways until both have ended, one breaks, or neither moves."""
     clock = asyncio.get_running_loop().time
     async with asyncio.timeout(limits.IDLE_SECONDS) as idle:
@@ -144,6 +169,8 @@ async def _splice(inside: Streams, outside: Streams) -> None:
             if not idle.expired():
                 idle.reschedule(clock() + limits.IDLE_SECONDS)
 
+        if not sends:
+            return await _copy(outside[0], inside[1], moved)
         sending = asyncio.create_task(_send(inside[0], outside[1], moved))
         try:
             await _copy(outside[0], inside[1], moved)
