@@ -1,9 +1,9 @@
 """What must be true after a run. Each function yields what is not, in words."""
 
 import json
-import os
 from collections import Counter, defaultdict
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 
@@ -27,7 +27,7 @@ def check_conversation(conversation, stack, repository):
 
     printed = "".join(event["text"] for event in data["output"] if event["stream"] == "stdout")
     if printed != (expected := "".join(prompt.output for prompt in prompts)):
-        at = len(os.path.commonprefix([printed, expected]))
+        at = next(at for at, (got, wanted) in enumerate(zip_longest(printed, expected)) if got != wanted)
         yield f"{session} printed {printed[at : at + 40]!r} at {at}, in place of {expected[at : at + 40]!r}"
     if conversation.streamed != list(enumerate(lines, 1))[: len(conversation.streamed)]:
         yield f"{session}: its watcher did not get the log, but {[id for id, _ in conversation.streamed]}"

@@ -83,8 +83,14 @@ def plan_faults(seed, count, processes):
     """Dealt like cards, so that each process is both killed and frozen before any fault comes again."""
     chance, faults = random.Random(seed), []
     while len(faults) < count:
-        # A long freeze outlasts a lease, a job's claim and an event's acknowledgement.
-        freezes = [(name, chance.uniform(*(6, 8) if chance.random() < 0.1 else (0.2, 3))) for name in processes]
+        freezes = [(name, _frozen_seconds(chance)) for name in processes]
         deck = [Fault(*card, delay=chance.random()) for card in (*freezes, *((name, None) for name in processes))]
         faults += chance.sample(deck, len(deck))
     return faults[:count]
+
+
+def _frozen_seconds(chance):
+    # The second kind outlasts a lease, a job's claim and an event's acknowledgement.
+    # The third outlasts an idle transaction and the patience of a request too.
+    [span] = chance.choices(((0.2, 3), (6, 8), (11, 22)), (17, 2, 1))
+    return chance.uniform(*span)
