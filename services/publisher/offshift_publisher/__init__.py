@@ -1,1 +1,1 @@
-"""Pushes a session's work to its branch."""
+"""Pushes a session's work to its branch, and opens its pull request."""

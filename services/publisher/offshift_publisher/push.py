@@ -4,7 +4,7 @@ import asyncio
 import re
 
 from offshift_chassis.git import GitError, GitFailure
-from offshift_chassis.listing import HEADS, PUBLISHED
+from offshift_chassis.listing import HEADS, PUBLISHED, Listing
 from offshift_chassis.mirror import Mirror
 from offshift_chassis.remote import Remote
 from offshift_chassis.scrub import Scrubber
@@ -26,16 +26,34 @@ MAY_PASS = re.compile(
 )
 
 
+class Rules:
+    """Those of any git host."""
+
+    def allows(self, branch: str) -> bool:
+        return branch.startswith(PUBLISHED)
+
+    async def next_tip(self, scratch: Scratch, request: PublishRequested, listing: Listing) -> str:
+        return await next_tip(scratch, request, listing.refs.get(HEADS + request.branch))
+
+
+PLAIN = Rules()
+
+
 async def push_work(
-    scratch: Scratch, mirror: Mirror, request: PublishRequested, credential: GitCredential, scrubber: Scrubber
+    scratch: Scratch,
+    mirror: Mirror,
+    request: PublishRequested,
+    credential: GitCredential,
+    scrubber: Scrubber,
+    rules: Rules = PLAIN,
 ) -> str:
     """The branch's new tip."""
-    if not request.branch.startswith(PUBLISHED):
+    if not rules.allows(request.branch):
         raise GitFailure(Cause.PUSH_REFUSED, f"{request.branch} is not a branch of offshift's")
     delays = iter(RETRY_SECONDS)
     while True:
         try:
-            return await _attempt(scratch, mirror, request, credential, scrubber)
+            return await _attempt(scratch, mirror, request, credential, scrubber, rules)
         except GitFailure as refusal:
             if not MAY_PASS.search(str(refusal)) or (delay := next(delays, None)) is None:
                 raise
@@ -43,13 +61,18 @@ async def push_work(
 
 
 async def _attempt(
-    scratch: Scratch, mirror: Mirror, request: PublishRequested, credential: GitCredential, scrubber: Scrubber
+    scratch: Scratch,
+    mirror: Mirror,
+    request: PublishRequested,
+    credential: GitCredential,
+    scrubber: Scrubber,
+    rules: Rules,
 ) -> str:
     # Git leaves out of a push only the history of those tips that it has, so this keeps the push small too.
     listing = await mirror.refresh(request.branch, credential)
     scratch.follow_mirror()
     tip = listing.refs.get(HEADS + request.branch)
-    commit = await next_tip(scratch, request, tip)
+    commit = await rules.next_tip(scratch, request, listing)
     if commit == tip:
         return commit
     # A host makes the first branch of an empty repository its default, and that one is still the session's own.

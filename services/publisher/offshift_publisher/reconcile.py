@@ -25,8 +25,8 @@ async def next_tip(scratch: Scratch, request: PublishRequested, tip: str | None)
         tree = await _merge(scratch, request, tip, head)
     elif tip_tree != previous_tree:
         # As a child of what was last published, rewritten work replaces that instead of conflicting with it.
-        tree = await _merge(scratch, request, tip, await _commit(scratch, request, tree, head, previous))
-    return tip if is_there and tree == tip_tree else await _commit(scratch, request, tree, tip, head)
+        tree = await _merge(scratch, request, tip, await commit_tree(scratch, request, tree, head, previous))
+    return tip if is_there and tree == tip_tree else await commit_tree(scratch, request, tree, tip, head)
 
 
 async def _merge(scratch: Scratch, request: PublishRequested, tip: str, work: str) -> str:
@@ -43,7 +43,7 @@ async def _merge(scratch: Scratch, request: PublishRequested, tip: str, work: st
     return tree
 
 
-async def _commit(scratch: Scratch, request: PublishRequested, tree: str, first: str, second: str) -> str:
+async def commit_tree(scratch: Scratch, request: PublishRequested, tree: str, first: str, second: str) -> str:
     identity = {"user.name": request.author.name, "user.email": request.author.email}
     message = f"Merge the session's work into {request.branch}"
     result = await git(scratch.path, "commit-tree", tree, "-p", first, "-p", second, "-m", message, config=identity)

@@ -1,0 +1,1 @@
+"""Publishing to a repository on GitHub: a branch, and its draft pull request."""

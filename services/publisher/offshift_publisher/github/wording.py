@@ -1,0 +1,47 @@
+"""A pull request's title and body."""
+
+from typing import NamedTuple
+
+from offshift_chassis.github.pulls import PullRequest
+from offshift_chassis.github.text import LONGEST_BODY, harmless, marker, without_mentions
+from offshift_contracts.work import SavedWork
+
+# Leaves room for what people add around it.
+OWN_CHARACTERS = 40_000
+DIFFSTAT_LINES = 50
+
+
+class Wording(NamedTuple):
+    title: str
+    start: str
+    text: str
+    end: str
+
+    @classmethod
+    def of(cls, session: str, saved: SavedWork, link: str | None) -> "Wording":
+        where = f"[session `{session}`]({link})" if link else f"session `{session}` (`offshift show {session}`)"
+        parts = [f"Made by offshift in {where}."]
+        if saved.checkpoint and (lines := saved.checkpoint.changes.diffstat.splitlines()):
+            shown = lines if len(lines) <= DIFFSTAT_LINES else [*lines[: DIFFSTAT_LINES - 2], " …", lines[-1]]
+            # Indented, so that no file's name can end the block.
+            parts.append("\n".join(["```text", *(f"    {line.strip()}" for line in shown), "```"]))
+        share = OWN_CHARACTERS // (len(saved.steps) + 1)
+        for step in saved.steps:
+            parts.append(harmless(f"### {step.title}\n\n{step.answer}", "(Cut; the session has the rest.)", share))
+        text = harmless("\n\n".join(parts), "(Cut; the session has the rest.)", OWN_CHARACTERS)
+        title = without_mentions(saved.title) or "A change by offshift"
+        return cls(title, marker(f"session {session}"), text, marker(f"end {session}"))
+
+    def new_body(self, follows: PullRequest | None) -> str:
+        return (f"Follows #{follows.number}.\n\n" if follows else "") + self._own_part
+
+    def within(self, body: str) -> str:
+        """`body` with this session's part brought up to date. The rest, or a body without one, is people's own."""
+        before, _, rest = body.partition(self.start)
+        _, end, after = rest.partition(self.end)
+        updated = before + self._own_part + after
+        return updated if end and len(updated) <= LONGEST_BODY else body
+
+    @property
+    def _own_part(self) -> str:
+        return f"{self.start}\n\n{self.text}\n\n{self.end}"
