@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from time import monotonic
 
 from pydantic import ValidationError
 
@@ -13,7 +14,6 @@ from offshift_chassis.consumer import consume
 from offshift_chassis.database import Database
 from offshift_chassis.jobs import Job, Jobs
 from offshift_chassis.service import Service
-from offshift_chassis.tasks import pause
 from offshift_contracts import transcript
 from offshift_contracts.commands import GetSession
 from offshift_contracts.envelope import Record
@@ -61,6 +61,7 @@ class Following:
         self._service, self._bus = service, service.bus
         self._platform, self._records, self._replies = platform, records, replies
         self._watches = Jobs(database, "watches", self._watch, (1, 5, 30), for_ever=True)
+        self._last_turn = 0.0
 
     async def start(self) -> None:
         await self._watches.start(self._service.tasks)
@@ -121,8 +122,16 @@ class Following:
                         await self._replies.show_progress(
                             asked, new_id(), text, status=status, activity=activity, plan=now[3]
                         )
-                await asyncio.sleep(self._platform.progress_seconds)
-                await pause(latest.changed, QUIET_SECONDS)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(latest.changed.wait(), QUIET_SECONDS)
+                if latest.changed.is_set():
+                    await self._wait_for_turn()
+                    latest.changed.clear()
+
+    async def _wait_for_turn(self) -> None:
+        """A platform's rate limit is for the whole bot, so its prompts share one pace."""
+        self._last_turn = max(self._last_turn, monotonic()) + self._platform.progress_seconds
+        await asyncio.sleep(self._last_turn - monotonic())
 
 
 def _stage(view: SessionView, asked: Asked) -> str:

@@ -100,9 +100,13 @@ class Platform(ABC):
 
     text_limit: ClassVar[int]
     progress_seconds: ClassVar[float] = 2
-    """The least time between two progress posts of one prompt."""
+    """The least time between two progress posts, over all prompts. A prompt's first and last do not wait."""
     edits_progress: ClassVar[bool] = False
     """Whether a prompt has one progress message, changed in place. Its posts then all have the same id."""
+
+    def length(self, text: str) -> int:
+        """How much of `text_limit` this text takes once it is escaped."""
+        return len(text)
 
     @abstractmethod
     def receive(self, headers: Mapping[str, str], body: bytes) -> Delivery | web.Response | None:

@@ -1,5 +1,7 @@
 """Replies: stored first, then posted in their thread's order, however long the platform is away."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from offshift_chassis.bots import wording
@@ -19,7 +21,6 @@ RETRY_SECONDS = (0.5, 1, 1, 2, 2, 5, 10, 20, 30, 60)
 class Replies:
     def __init__(self, platform: Platform, settings: BotSettings, database: Database, records: Records) -> None:
         self._platform, self._settings, self._records = platform, settings, records
-        self._limit = platform.text_limit
         self._jobs = Jobs(database, "replies", self._deliver, RETRY_SECONDS, for_ever=True, in_order=True)
 
     async def start(self, tasks: Tasks) -> None:
@@ -29,23 +30,30 @@ class Replies:
         return await self._jobs.is_busy(thread)
 
     async def refuse(self, place: Place, key: str, reason: str) -> None:
-        await self._add(place, "refusal", [key], wording.fitted(reason, self._limit, None, None))
+        await self._add(place, "refusal", [key], self._fitted(place, partial(wording.fitted, reason)))
 
     async def ask(self, place: Place, key: str, pause: int, question: Question) -> None:
-        session = place.session if isinstance(place, Asked) else None
-        text = wording.question(question, self._limit, session, self._link(place))
+        text = self._fitted(place, partial(wording.question, question))
         await self._add(place, "question", [key, str(pause), question.name], text, pause=pause, question=question)
 
     async def show_progress(self, asked: Asked, step: str, text: str, **state: Any) -> None:
-        text = wording.fitted(text, self._limit, asked.session, self._link(asked))
+        text = self._fitted(asked, partial(wording.fitted, text))
         await self._add(asked, "progress", [asked.prompt, step], text, **state)
 
     async def answer(self, asked: Asked, settled: PromptSettled) -> None:
         await self.show_progress(asked, "last", wording.ENDINGS[settled.outcome], outcome=settled.outcome)
-        text = wording.answer(settled, self._limit, asked.session, self._link(asked))
+        text = self._fitted(asked, partial(wording.answer, settled))
         await self._add(
             asked, "answer", [asked.prompt], text, outcome=settled.outcome, pull_request=settled.pull_request
         )
+
+    def _fitted(self, place: Place, write: Callable[[int, str | None, str | None], str]) -> str:
+        """What `write(limit, session, link)` gives, with a limit that leaves room for the platform's escapes."""
+        session = place.session if isinstance(place, Asked) else None
+        limit = most = self._platform.text_limit
+        while (length := self._platform.length(text := write(limit, session, self._link(place)))) > most and limit:
+            limit = min(limit, len(text)) * most // length
+        return text
 
     def _link(self, place: Place) -> str | None:
         return self._settings.link_to(place.session) if isinstance(place, Asked) else None

@@ -15,11 +15,11 @@ def fitted(text: str, limit: int, session: str | None, link: str | None) -> str:
         return text
     where = link or (session and f"`offshift show {session}`")
     note = f"\n\n… cut; the rest is at {where}" if where else "\n\n… cut"
-    kept = text[: limit - len(note) - len(FENCE) - 1]
+    kept = text[: max(limit - len(note) - len(FENCE) - 1, 0)]
     return kept + (f"\n{FENCE}" if kept.count(FENCE) % 2 else "") + note
 
 
-def answer(settled: PromptSettled, limit: int, session: str, link: str | None) -> str:
+def answer(settled: PromptSettled, limit: int, session: str | None, link: str | None) -> str:
     """How it ended and where the work is, which are never cut, around the agent's words."""
     head = ENDINGS[settled.outcome]
     if settled.failure:

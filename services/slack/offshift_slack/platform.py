@@ -1,0 +1,87 @@
+"""Slack, as the shared parts of a bot see it."""
+
+import json
+from collections.abc import Mapping
+from urllib.parse import parse_qs
+
+import structlog
+from aiohttp import web
+
+from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Said
+from offshift_chassis.jobs import GiveUp
+from offshift_contracts.message import Data
+from offshift_slack import blocks, inbound
+from offshift_slack.api import Api, SlackError
+from offshift_slack.markup import as_typed, to_mrkdwn
+from offshift_slack.settings import SlackSettings
+
+log = structlog.get_logger()
+
+NO_HISTORY = {"missing_scope", "not_allowed_token_type", "thread_not_found", "channel_not_found", "not_in_channel"}
+NEVER_POSTED = {
+    *("channel_not_found", "is_archived", "cannot_reply_to_message", "restricted_action_thread_locked"),
+    *("message_not_found", "cant_update_message", "edit_window_closed"),
+}
+
+
+class Slack(Platform):
+    text_limit = blocks.SECTION_CHARACTERS
+    # Slack takes about 50 changes a minute, and each prompt's last one must find room.
+    progress_seconds = 1.5
+    edits_progress = True
+
+    def __init__(self, settings: SlackSettings, api: Api) -> None:
+        self._settings, self._api = settings, api
+
+    def length(self, text: str) -> int:
+        return len(to_mrkdwn(text).encode("utf-16-le")) // 2
+
+    def receive(self, headers: Mapping[str, str], body: bytes) -> Delivery | web.Response | None:
+        inbound.verify(self._settings.slack_signing_secret, headers, body)
+        is_form = headers.get("Content-Type", "").startswith("application/x-www-form-urlencoded")
+        payload = json.loads(parse_qs(body.decode())["payload"][0] if is_form else body)
+        if payload["type"] == "url_verification":
+            return web.Response(text=payload["challenge"])
+        return inbound.delivery_of(payload)
+
+    async def read(self, delivery: Delivery) -> Said:
+        return Said.model_validate(delivery.payload)
+
+    async def opening(self, delivery: Delivery, said: Said) -> Opening:
+        channel, thread, own = said.address["channel"], said.address["thread"], said.address["ts"]
+        earlier = [] if thread == own else await self._history(channel, thread, latest=own)
+        lines = [
+            f"{message.get('user', 'an app')}: {as_typed(message.get('text', ''))}"
+            for message in earlier
+            if message.get("metadata", {}).get("event_type") != blocks.EVENT_TYPE
+        ]
+        context = "\n".join(["The Slack thread before this request:", *lines]) if lines else ""
+        return Opening(target=self._settings.slack_channels.get(channel), context=context)
+
+    async def post(self, post: Post) -> str:
+        message = blocks.message(post) | {"channel": post.address["channel"]}
+        try:
+            if post.replaces:
+                sent = await self._api.call("chat.update", ts=post.replaces, **message)
+            else:
+                quiet = {"unfurl_links": False, "unfurl_media": False}
+                sent = await self._api.call("chat.postMessage", thread_ts=post.address["thread"], **quiet, **message)
+        except SlackError as error:
+            if error.code in NEVER_POSTED:
+                raise GiveUp(str(error)) from None
+            raise
+        return str(sent["ts"])
+
+    async def find(self, post: Post) -> str | None:
+        later = await self._history(post.address["channel"], post.address["thread"], oldest=post.address["ts"])
+        return next((message["ts"] for message in later if blocks.is_marked(message, post)), None)
+
+    async def _history(self, channel: str, thread: str, **bounds: str) -> list[Data]:
+        """Nothing, if Slack does not let the bot read the thread."""
+        try:
+            return [message async for message in self._api.thread(channel, thread, include_all_metadata=True, **bounds)]
+        except SlackError as error:
+            if error.code not in NO_HISTORY:
+                raise
+            log.warning("thread_unreadable", channel=channel, reason=error.code)
+            return []
