@@ -17,7 +17,7 @@ async def test_only_the_kept_token_names_the_admin(projects):
 async def test_a_stranger_may_do_nothing(projects):
     held = access.HoldSecrets(person="eve", session="s", prompt="p", secrets="a", values={"A": "b"})
     for bus, request in [
-        (projects.sessions, access.Authorize(person="eve", action="read_session")),
+        (projects.sessions, access.Authorize(person="eve", action="read_project")),
         (projects.sessions, admit("shell", person="eve")),
         (projects.gateway, access.SetKey(person="eve", name="openai", value="x")),
         (projects.gateway, access.RemoveKey(person="eve", name="openai")),
@@ -51,14 +51,14 @@ async def test_a_missing_key_is_refused_with_its_command_whatever_the_vendors_va
 async def test_opencode_goes_by_its_models_prefix_and_else_by_what_is_configured(projects):
     await projects.gateway.ask(access.SetKey(person="admin", name="openai", value="made-up"))
     for model in (None, "openai/gpt", "meta/llama"):
-        assert (await projects.sessions.ask(admit("opencode", model))).provider == "openai"
+        assert (await projects.sessions.ask(admit("opencode", model))).spec.provider == "openai"
     assert (await refusal_of(projects.sessions, admit("opencode", "anthropic/claude"))).code == "missing_key"
 
 
 async def test_an_operators_own_address_needs_no_key(buses, run_service, monkeypatch):
     monkeypatch.setenv("OFFSHIFT_OPENAI_BASE_URL", "http://localhost:8000/v1/")
     await run_service("projects")
-    assert (await buses.sessions.ask(admit("codex"))).provider == "openai"
+    assert (await buses.sessions.ask(admit("codex"))).spec.provider == "openai"
     keys = await buses.sandboxes.ask(access.GetSessionKeys(session="s", provider="openai"))
     assert (keys.model.base_url, keys.model.key) == ("http://localhost:8000", None)
 
@@ -67,8 +67,8 @@ async def test_an_unknown_agent_is_refused_with_those_that_there_are(buses, run_
     monkeypatch.setenv("OFFSHIFT_AGENTS", '{"mine": ["agent"]}')
     await run_service("projects")
     for agent in ("mine", "shell"):
-        assert (await buses.sessions.ask(admit(agent))).provider is None
+        assert (await buses.sessions.ask(admit(agent))).spec.provider is None
     refusal = await refusal_of(buses.sessions, admit("clod"))
     assert refusal.code == "unknown_agent"
     assert "claude, codex, mine, opencode, shell" in refusal.detail
-    assert (await refusal_of(buses.sessions, admit("shell", target="repo"))).code == "invalid_target"
+    assert (await refusal_of(buses.sessions, admit("shell", target="a/repo"))).code == "invalid_target"

@@ -50,14 +50,14 @@ async def test_a_stored_key_comes_before_the_setting_and_every_replica_sees_each
 async def test_the_log_says_who_changed_which_key_and_old_values_are_erased(projects, settings):
     await projects.gateway.ask(set_key("git-token", "first-token", "git.example"))
     await projects.gateway.ask(set_key("git-token", "second-token", "git.example"))
-    [(sealed,)] = rows(settings, "SELECT sealed FROM key_values")
+    [(sealed,)] = rows(settings, "SELECT sealed FROM stored_values")
     assert b"second-token" not in sealed
     for _ in range(2):
         await projects.gateway.ask(access.RemoveKey(person="admin", name="git-token", host="GIT.example"))
     records = [json.loads(state) for (state,) in rows(settings, "SELECT state FROM events ORDER BY originator_version")]
     assert [record["type"].split(".")[2] for record in records] == ["key_set", "key_set", "key_removed"]
     assert {(record["actor"], record["data"]["host"]) for record in records} == {("admin", "git.example")}
-    assert rows(settings, "SELECT * FROM key_values") == []
+    assert rows(settings, "SELECT * FROM stored_values") == []
 
 
 async def test_a_token_goes_only_to_its_own_host_and_not_in_the_clear_unless_meant(projects):

@@ -31,8 +31,12 @@ class Problem(CommandError):
         self.code = code
 
 
+def path_of(*parts: str) -> str:
+    return "".join(f"/{quote(os.fsencode(part), safe='')}" for part in parts)
+
+
 def session_path(session: str, *rest: str) -> str:
-    return "/".join(("/sessions", *(quote(os.fsencode(part), safe="") for part in (session, *rest))))
+    return path_of("sessions", session, *rest)
 
 
 def with_query(path: str, **parameters: object) -> str:

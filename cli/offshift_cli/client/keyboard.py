@@ -5,6 +5,7 @@ import select
 import sys
 import termios
 from collections.abc import Callable
+from pathlib import Path
 
 from offshift_cli.client.api import Problem
 from offshift_cli.client.terminal import BOLD, Screen
@@ -24,6 +25,20 @@ def read_piped() -> str:
     if len(data) > PIPED_BYTES:
         raise Problem("invalid_request", "standard input is too long: a prompt may have 1 MiB, and a secret 64 KiB")
     return _decoded(data)
+
+
+def read_file(path: str) -> str:
+    """A small text file; `-` is standard input."""
+    if path == "-":
+        return read_piped()
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(PIPED_BYTES + 1)
+    except OSError as error:
+        raise Problem("invalid_request", f"{path} cannot be read: {error.strerror}") from None
+    if len(data) > PIPED_BYTES:
+        raise Problem("invalid_request", f"{path} is too long: the limit is {PIPED_BYTES:,} bytes")
+    return _decoded(data, path)
 
 
 def can_ask() -> bool:
@@ -62,8 +77,8 @@ def read_typed(label: str, *, hidden: bool = False, is_needed: Callable[[], bool
     return _decoded(typed).removesuffix("\n") if typed else None
 
 
-def _decoded(data: bytes) -> str:
+def _decoded(data: bytes, source: str = "standard input") -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise Problem("invalid_request", f"standard input is not UTF-8 (at byte {error.start})") from None
+        raise Problem("invalid_request", f"{source} is not UTF-8 (at byte {error.start})") from None

@@ -14,6 +14,7 @@ def key(argv: list[str]) -> int:
     parser = parser_for("key")
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("list", help="show which keys are set").add_argument("--json", action="store_true")
+    actions.add_parser("rotate", help="encrypt every key and secret with a new master key")
     for action, summary in (("set", "store a key, from standard input or a hidden prompt"), ("remove", "forget a key")):
         named = actions.add_parser(action, help=summary, description=summary)
         named.add_argument("name", choices=KEY_NAMES)
@@ -22,6 +23,9 @@ def key(argv: list[str]) -> int:
 
     if options.action == "list":
         _list_keys(as_json=options.json)
+    elif options.action == "rotate":
+        Api.find(start=True).write("POST", "/master-key/rotate")
+        say("Rotated. Back up the server's new keys/master-key, and copy it to any other machine that runs `projects`.")
     elif options.action == "set":
         body = {"value": _read_key(options.name), "host": options.host}
         Api.find(start=True).write("PUT", f"/keys/{options.name}", body)

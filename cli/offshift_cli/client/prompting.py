@@ -8,8 +8,8 @@ from offshift_cli.client.api import Api, Json, Problem, session_path
 from offshift_cli.client.arguments import parser_for
 from offshift_cli.client.keyboard import can_ask, read_piped
 from offshift_cli.client.results import about_prompt, errors_as_json, print_json, unfinished_prompts
-from offshift_cli.client.target import git_author, resolve_target
-from offshift_cli.client.terminal import notice, say
+from offshift_cli.client.target import Target, git_author, resolve_target, shadows_project
+from offshift_cli.client.terminal import YELLOW, notice, say
 from offshift_cli.client.waiting import await_prompt, await_session
 
 STOP_WAIT_SECONDS = 10
@@ -17,16 +17,22 @@ STOP_WAIT_SECONDS = 10
 
 def run(argv: list[str]) -> int:
     parser = parser_for("run", json=True)
-    parser.add_argument("target", metavar="TARGET", help="a path in a repository, or a git URL")
+    parser.add_argument("target", metavar="TARGET", help="a project's name, a path in a repository, or a git URL")
     _add_prompt(parser)
-    parser.add_argument("--agent", default="claude", help="claude (default), codex, opencode, shell, or an added one")
+    parser.add_argument(
+        "--agent", help="claude, codex, opencode, shell, or an added one (default: the project's, else claude)"
+    )
     parser.add_argument("--model", help="the agent's model")
     parser.add_argument("--ref", help="the branch, tag or commit to start from")
-    parser.add_argument("--sandbox", default="bubblewrap", help="the kind of sandbox (default: bubblewrap)")
+    parser.add_argument("--sandbox", help="bubblewrap or docker (default: the project's, else bubblewrap)")
+    parser.add_argument("--no-secrets", action="store_true", help="run without the project's secrets")
     parser.add_argument("--no-publish", action="store_true", help="keep the work without pushing a branch")
     options = parser.parse_args(argv)
     with errors_as_json(options.json):
-        prompt, target = _prompt_of(options), resolve_target(options.target, options.ref)
+        prompt, api = _prompt_of(options), Api.find(start=True)
+        target = Target(options.target, options.ref)
+        if not shadows_project(api, options.target):
+            target = resolve_target(options.target, options.ref)
         body = {
             "target": target.repository,
             "ref": target.ref,
@@ -34,13 +40,15 @@ def run(argv: list[str]) -> int:
             "agent": options.agent,
             "model": options.model,
             "sandbox": options.sandbox,
+            "secrets": not options.no_secrets,
             "publish": not options.no_publish,
             "author": git_author(target.repository),
         }
-        api = Api.find(start=True)
         reply = api.write("POST", "/sessions", body)
         if target.description:
             notice(target.description)
+        if reply["notice"]:
+            notice(reply["notice"], YELLOW)
         if not options.detach:
             notice(f"Session {reply['session']}")
         return _wait_or_detach(api, reply, 0, options, name=reply["session"])

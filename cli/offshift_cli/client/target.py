@@ -6,11 +6,20 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+from offshift_cli.client.api import Api
+
 
 class Target(NamedTuple):
     repository: str
     ref: str | None
     description: str | None = None
+
+
+def shadows_project(api: Api, typed: str) -> bool:
+    """Whether a directory here has the name of a project. The project is meant, and `./NAME` is the directory."""
+    if not (re.fullmatch(r"[\w-]{1,40}", typed) and Path(typed).is_dir()):
+        return False
+    return any(project["project"] == typed for project in api.get("/projects")["projects"])
 
 
 def resolve_target(typed: str, ref: str | None) -> Target:

@@ -50,11 +50,12 @@ class Enqueue(SessionRequest[SessionView]):
 
 class StartSession(Enqueue):
     text: PromptText
-    target: Line
+    target: Line = Field(description="A project's name, a git URL or a path.")
     ref: Line | None = None
-    agent: Line = "claude"
+    agent: Line | None = Field(default=None, description="By default the project's, else `claude`.")
     model: Line | None = None
-    backend: Line = "bubblewrap"
+    backend: Line | None = Field(default=None, description="By default the project's, else `bubblewrap`.")
+    secrets: bool = Field(default=True, description="False withholds the project's secrets, whatever the ref.")
     publish: bool = True
     onto: Onto | None = None
     errand: Errand | None = Field(default=None, description="Only the projects service may set one.")

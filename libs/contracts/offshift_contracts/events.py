@@ -54,6 +54,8 @@ class SessionSpec(Model):
     onto: Onto | None = None
     project: str | None = None
     secrets: bool = Field(default=False, description="Whether its ref is approved for the project's secrets.")
+    project_id: Id | None = Field(default=None, description="Unlike the project's name, never used again.")
+    approved_as: str | None = Field(default=None, description="The listed ref that it owes the secrets to, if any.")
     notice: str | None = Field(default=None, description="What its people should know, such as why it has none.")
     errand: Errand | None = None
 

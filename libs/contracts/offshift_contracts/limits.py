@@ -3,6 +3,8 @@
 PROMPT_BYTES = 1024 * 1024
 ANSWER_CHARACTERS = 65_536
 SECRET_CHARACTERS = 65_536
+# A project's values together, or a session's secret answers, as JSON. Over 1 MB a message rests in the object store.
+SECRETS_BYTES = 512 * 1024
 FAILURE_CHARACTERS = 4_000
 EVENT_TEXT_CHARACTERS = 1_000_000
 QUESTIONS_PER_PAUSE = 20

@@ -47,6 +47,8 @@ class ModelUsed(SandboxEvent):
     input_tokens: int
     output_tokens: int
     cached_tokens: int = 0
+    sender: Id | None = Field(default=None, description="Whose usage it is. The sessions service fills this in.")
+    project_id: Id | None = Field(default=None, description="Likewise.")
 
 
 class ModelFailed(SandboxEvent):

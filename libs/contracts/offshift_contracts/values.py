@@ -9,6 +9,7 @@ from offshift_contracts.ids import Commit, Id
 from offshift_contracts.message import Model
 
 Outcome = Literal["completed", "failed", "cancelled"]
+Backend = Literal["bubblewrap", "docker"]
 Provider = Literal["anthropic", "openai"]
 IdentityText = Annotated[str, StringConstraints(min_length=1, max_length=320, pattern=r"^[^<>\x00-\x1f]+$")]
 

@@ -23,7 +23,11 @@ async def submit_answers(bus: Bus, person: str, key: str, view: SessionView, giv
         # A fresh id, so that an answer which loses a race cannot replace the winner's values.
         secrets = new_id()
         prompt = next(prompt.prompt for prompt in view.prompts if prompt.stage == "waiting")
-        await bus.ask(HoldSecrets(person=person, session=view.session, prompt=prompt, secrets=secrets, values=values))
+        await bus.ask(
+            HoldSecrets(
+                person=person, session=view.session, project=view.project, prompt=prompt, secrets=secrets, values=values
+            )
+        )
 
     # An answer to no open question may be a secret too. Sessions needs no value to refuse it, or to see a repeat.
     answers = tuple(

@@ -10,8 +10,11 @@ from offshift_gateway import problems
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import OPEN_PATHS, RequireToken
 from offshift_gateway.log_routes import log_routes
+from offshift_gateway.project_routes import project_routes
 from offshift_gateway.server_routes import server_routes
 from offshift_gateway.session_routes import session_routes
+from offshift_gateway.usage_routes import usage_routes
+from offshift_gateway.user_routes import user_routes
 from offshift_gateway.watching import Watching
 
 PROBLEM_RESPONSE = {
@@ -37,6 +40,8 @@ def build_app(bus: Bus, callbacks: Callbacks, watching: Watching) -> FastAPI:
     problems.answer_errors_as_problems(app)
     for routes in (session_routes(bus, callbacks), log_routes(bus, watching), server_routes(bus, callbacks)):
         app.include_router(routes, prefix="/api/v1")
+    for team_routes in (project_routes, user_routes, usage_routes):
+        app.include_router(team_routes(bus), prefix="/api/v1")
 
     @app.get("/healthz", tags=["server"])
     async def check_health() -> dict[str, str]:

@@ -27,11 +27,12 @@ class NewPrompt(Queueing):
 
 
 class NewSession(NewPrompt):
-    target: Line = Field(description="A git URL, or the absolute path of a repository on the server.")
-    agent: Line = "claude"
+    target: Line = Field(description="A project's name, a git URL, or the absolute path of a repository on the server.")
+    agent: Line | None = Field(default=None, description="By default the project's, else `claude`.")
     ref: Line | None = Field(default=None, description="A branch, tag or commit; by default, the repository's HEAD.")
     model: Line | None = None
-    sandbox: Line = "bubblewrap"
+    sandbox: Line | None = Field(default=None, description="By default the project's, else `bubblewrap`.")
+    secrets: bool = Field(default=True, description="False withholds the project's secrets, whatever the ref.")
     publish: bool = True
 
 

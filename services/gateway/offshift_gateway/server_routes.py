@@ -5,7 +5,7 @@ from http import HTTPStatus
 from fastapi import APIRouter, Request, Response
 
 from offshift_chassis.bus import Bus
-from offshift_contracts.access import KeyList, KeyName, ListKeys, RemoveKey, SetKey
+from offshift_contracts.access import KeyList, KeyName, ListKeys, RemoveKey, RotateMasterKey, SetKey
 from offshift_contracts.commands import GetExecution, Line, RebuildViews, SwitchExecution
 from offshift_contracts.views import ExecutionView
 from offshift_gateway.callbacks import Callbacks
@@ -28,6 +28,11 @@ def server_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
     @router.delete("/keys/{name}", status_code=HTTPStatus.NO_CONTENT)
     async def remove_key(request: Request, name: KeyName, host: Line | None = None) -> None:
         await bus.ask(RemoveKey(person=request.user, name=name, host=host))
+
+    @router.post("/master-key/rotate", status_code=HTTPStatus.NO_CONTENT)
+    async def rotate_master_key(request: Request) -> None:
+        """Encrypt every key and secret with a new master key. Checkpoints stay readable."""
+        await bus.ask(RotateMasterKey(person=request.user), timeout=20)
 
     @router.get("/execution")
     async def get_execution(request: Request) -> ExecutionView:

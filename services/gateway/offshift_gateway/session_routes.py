@@ -57,7 +57,7 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
         sender = Sender.of(request, idempotency_key)
         session = derived_id(*sender)
         response.headers["Location"] = f"{request.scope['path']}/{session}"
-        spec = body.model_dump(include={"target", "ref", "agent", "model", "publish"})
+        spec = body.model_dump(include={"target", "ref", "agent", "model", "secrets", "publish"})
         try:
             return await enqueue(
                 commands.StartSession, sender, session, body, text=body.prompt, backend=body.sandbox, **spec

@@ -1,1 +1,1 @@
-"""People, their rights and the key store."""
+"""Projects, people and their rights, secrets and keys, and quotas."""

@@ -1,4 +1,4 @@
-"""The answers to the requests in `offshift_contracts.access`."""
+"""The answers to the requests about keys and secret answers."""
 
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -12,7 +12,6 @@ from offshift_projects.held import HeldAnswers
 from offshift_projects.keys import Keys
 from offshift_projects.models import PROVIDERS, Models
 from offshift_projects.people import People
-from offshift_projects.targets import remote_of
 from offshift_projects.vault import Vault
 
 
@@ -24,30 +23,23 @@ class Handlers:
     models: Models
     held: HeldAnswers
 
-    async def authenticate(self, request: access.Authenticate, sender: str) -> access.Person:
-        return self.people.authenticate(request.token)
-
-    async def authorize(self, request: access.Authorize, sender: str) -> access.Person:
-        return self.people.require(request.person, request.action)
-
-    async def admit(self, request: access.Admit, sender: str) -> access.Admission:
-        person = self.people.require(request.person, "run_session")
-        remote_of(request.target)
-        provider = await self.models.provider_for(request.agent, request.model)
-        return access.Admission(author=person.author, repository=request.target, provider=provider)
+    async def rotate_master_key(self, request: access.RotateMasterKey, sender: str) -> Done:
+        await self.people.require(request.person, "manage_credentials")
+        await self.vault.rotate()
+        return Done()
 
     async def set_key(self, request: access.SetKey, sender: str) -> Done:
-        self.people.require(request.person, "manage_credentials")
+        await self.people.require(request.person, "manage_credentials")
         await self.keys.set(request.person, request.name, request.host, request.value)
         return Done()
 
     async def remove_key(self, request: access.RemoveKey, sender: str) -> Done:
-        self.people.require(request.person, "manage_credentials")
+        await self.people.require(request.person, "manage_credentials")
         await self.keys.remove(request.person, request.name, request.host)
         return Done()
 
     async def list_keys(self, request: access.ListKeys, sender: str) -> access.KeyList:
-        self.people.require(request.person, "manage_credentials")
+        await self.people.require(request.person, "manage_credentials")
         ring = await self.keys.ring()
         keys = [access.KeyInfo(name=key.name, host=key.host, set_at=key.set_at) for key in ring.keys]
         keys += [
@@ -58,12 +50,7 @@ class Handlers:
         return access.KeyList(keys=tuple(sorted(keys, key=lambda key: (key.name, key.host or ""))))
 
     async def get_git_credential(self, request: access.GetGitCredential, sender: str) -> access.GitCredential:
-        remote = remote_of(request.repository)
-        if remote and remote.scheme == "ssh":
-            return access.GitCredential(ssh_key=await self.keys.value("ssh-key", [*remote.key_hosts, None]))
-        if remote and remote.scheme in ("https", "http"):
-            return access.GitCredential(token=await self.keys.value("git-token", remote.key_hosts))
-        return access.GitCredential()
+        return await self.keys.git_credential(request.repository)
 
     async def get_session_keys(self, request: access.GetSessionKeys, sender: str) -> access.SessionKeys:
         if request.provider and sender != "sandboxes":
@@ -72,7 +59,7 @@ class Handlers:
         return access.SessionKeys(seal=self.vault.session_key(request.session), model=model)
 
     async def hold_secrets(self, request: access.HoldSecrets, sender: str) -> Done:
-        self.people.require(request.person, "answer_input_request")
+        await self.people.require(request.person, "answer_input_request", request.project)
         await self.held.hold(request)
         return Done()
 

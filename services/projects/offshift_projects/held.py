@@ -1,16 +1,15 @@
 """Secret answers, held encrypted until their prompt has settled."""
 
 from offshift_chassis.database import Cursor, Database
-from offshift_chassis.sealing import Seal
-from offshift_contracts.access import GetHeldSecrets, HoldSecrets, check_secret_name
-from offshift_contracts.problems import Refusal
+from offshift_contracts.access import GetHeldSecrets, HoldSecrets, check_fits, check_variable
+from offshift_projects.vault import Vault
 
 # For answers to a prompt that never existed, and so never settles.
 LONGEST_HOLD_DAYS = 30
 
 _SCHEMA = """
 CREATE TABLE held_secrets (
-    session text, id text, name text, prompt text NOT NULL, sealed bytea NOT NULL,
+    session text, id text, name text, prompt text NOT NULL, label text NOT NULL, sealed bytea NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (session, id, name)
 );
 CREATE TABLE settled_prompts (session text, prompt text, PRIMARY KEY (session, prompt))
@@ -18,22 +17,17 @@ CREATE TABLE settled_prompts (session text, prompt text, PRIMARY KEY (session, p
 
 
 class HeldAnswers:
-    def __init__(self, database: Database, seal: Seal) -> None:
-        self._database, self._seal = database, seal
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database, self._vault = database, vault
 
     @classmethod
-    async def open(cls, database: Database, seal: Seal) -> "HeldAnswers":
+    async def open(cls, database: Database, vault: Vault) -> "HeldAnswers":
         await database.migrate("held", [_SCHEMA])
-        return cls(database, seal)
+        return cls(database, vault)
 
     async def hold(self, request: HoldSecrets) -> None:
         for name, value in request.values.items():
-            try:
-                check_secret_name(name)
-            except ValueError as error:
-                raise Refusal("invalid_secret", str(error)) from None
-            if "\0" in name + value:
-                raise Refusal("invalid_secret", "a secret becomes an environment variable, which cannot hold a NUL")
+            check_variable(name, value)
         session, prompt = request.session, request.prompt
 
         def insert(cursor: Cursor) -> None:
@@ -41,12 +35,16 @@ class HeldAnswers:
             settled = "SELECT 1 FROM settled_prompts WHERE (session, prompt) = (%s, %s)"
             if cursor.execute(settled, [session, prompt]).fetchall():
                 return
+            seal = self._vault.seal_for(cursor)
             for name, value in request.values.items():
-                sealed = self._seal.close(value.encode(), _label(session, request.secrets, name))
+                label = _label(session, request.secrets, name)
                 cursor.execute(
-                    "INSERT INTO held_secrets VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
-                    [session, request.secrets, name, prompt, sealed],
+                    "INSERT INTO held_secrets VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
+                    [session, request.secrets, name, prompt, label, seal.close(value.encode(), label)],
                 )
+            # All that the session holds goes back in one reply.
+            held = cursor.execute("SELECT label, sealed FROM held_secrets WHERE session = %s", [session])
+            check_fits({row["label"]: self._vault.unseal(row["sealed"], row["label"]) for row in held})
 
         await self._database.transact(insert)
 
@@ -55,7 +53,7 @@ class HeldAnswers:
         rows = await self._database.rows("SELECT * FROM held_secrets WHERE session = %s", [request.session])
         sealed = {(row["id"], row["name"]): row["sealed"] for row in rows}
         return {
-            name: self._seal.open(sealed[secrets, name], _label(request.session, secrets, name)).decode()
+            name: self._vault.unseal(sealed[secrets, name], _label(request.session, secrets, name))
             for secrets, name in request.secrets
             if (secrets, name) in sealed
         }

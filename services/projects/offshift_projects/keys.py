@@ -1,25 +1,22 @@
-"""Stored keys. The log says which exist and who set them; their values are encrypted rows beside it."""
+"""Stored keys. The log says which exist and who set them; the vault holds their values."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.database import Cursor, Database
+from offshift_chassis.database import Cursor
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
-from offshift_chassis.sealing import Seal
 from offshift_chassis.store import Change, Store
-from offshift_contracts.access import KeyEvent, KeyName, KeyRemoved, KeySet
+from offshift_contracts.access import GitCredential, KeyEvent, KeyName, KeyRemoved, KeySet
 from offshift_contracts.ids import new_id
 from offshift_contracts.message import Event, Model, Stamp
-from offshift_contracts.problems import Refusal, Unavailable
+from offshift_contracts.problems import Refusal
 from offshift_projects import pasted
+from offshift_projects.targets import remote_of
+from offshift_projects.vault import Vault, erase_values
 
 LOG = "keys"
-
-_SCHEMA = """
-CREATE TABLE key_values (id text PRIMARY KEY, sealed bytea NOT NULL, created_at timestamptz NOT NULL DEFAULT now())
-"""
 
 
 class StoredKey(Model):
@@ -52,8 +49,7 @@ def evolve(ring: KeyRing, event: Event, stamp: Stamp) -> KeyRing:
 def _erase_replaced_values(cursor: Cursor, changes: Sequence[Change[KeyRing]]) -> None:
     for change in changes:
         added = {event.stored_as for event in change.events if isinstance(event, KeySet)}
-        replaced = (change.before.state.value_ids | added) - change.after.state.value_ids
-        cursor.execute("DELETE FROM key_values WHERE id = ANY(%s::text[])", [list(replaced)])
+        erase_values(cursor, (change.before.state.value_ids | added) - change.after.state.value_ids)
 
 
 def _checked_host(name: KeyName, host: str | None) -> str | None:
@@ -68,17 +64,11 @@ def _checked_host(name: KeyName, host: str | None) -> str | None:
 
 
 class Keys:
-    def __init__(self, database: Database, store: Store[KeyRing], seal: Seal) -> None:
-        self._database, self._store, self._seal = database, store, seal
+    def __init__(self, logs: Logs, outbox: Outbox, bus: Bus, vault: Vault) -> None:
+        self._store, self._vault = Store(logs, outbox, bus, KeyRing(), evolve, _erase_replaced_values), vault
 
-    @classmethod
-    async def open(cls, database: Database, bus: Bus, seal: Seal) -> "Keys":
-        await database.migrate("keys", [_SCHEMA])
-        logs, outbox = await Logs.open(database), Outbox(database, bus)
-        store = Store(logs, outbox, bus, KeyRing(), evolve, _erase_replaced_values)
-        await outbox.start()
-        await store.start()
-        return cls(database, store, seal)
+    async def start(self) -> None:
+        await self._store.start()
 
     async def ring(self) -> KeyRing:
         return (await self._store.read(LOG)).state
@@ -89,8 +79,7 @@ class Keys:
             value = pasted.ssh_key(value) if name == "ssh-key" else pasted.one_line_key(value)
         except ValueError as error:
             raise Refusal("invalid_key", str(error)) from None
-        sealed = self._seal.close(value.encode(), _label(event))
-        await self._database.rows("INSERT INTO key_values VALUES (%s, %s)", [event.stored_as, sealed])
+        await self._vault.store({event.stored_as: (_label(event), value)})
         await self._store.execute(LOG, lambda ring, now: [event], actor=person, cause="set_key")
 
     async def remove(self, person: str, name: KeyName, host: str | None) -> None:
@@ -102,19 +91,15 @@ class Keys:
     async def value(self, name: KeyName, hosts: Sequence[str | None] = (None,)) -> str | None:
         """The key of the first of `hosts` that has one."""
         key = (await self.ring()).find(name, hosts)
-        if key is None:
-            return None
-        rows = await self._database.rows("SELECT sealed FROM key_values WHERE id = %s", [key.stored_as])
-        if not rows:
-            raise Unavailable(f"the {name} key is being replaced")
-        return self._seal.open(rows[0]["sealed"], _label(key)).decode()
+        return (await self._vault.load({key.stored_as: _label(key)}))[key.stored_as] if key else None
 
-    async def sweep(self) -> None:
-        """Erase values whose replica died before it recorded them."""
-        await self._database.rows(
-            "DELETE FROM key_values WHERE id <> ALL(%s::text[]) AND created_at < now() - interval '1 hour'",
-            [list((await self.ring()).value_ids)],
-        )
+    async def git_credential(self, repository: str) -> GitCredential:
+        remote = remote_of(repository)
+        if remote and remote.scheme == "ssh":
+            return GitCredential(ssh_key=await self.value("ssh-key", [*remote.key_hosts, None]))
+        if remote and remote.scheme in ("https", "http"):
+            return GitCredential(token=await self.value("git-token", remote.key_hosts))
+        return GitCredential()
 
 
 def _label(key: KeySet | StoredKey) -> str:

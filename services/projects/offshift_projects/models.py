@@ -25,11 +25,14 @@ class Models:
         self._own_urls = {"anthropic": settings.anthropic_base_url, "openai": settings.openai_base_url}
         self.keys_in_settings = {"anthropic": settings.anthropic_api_key, "openai": settings.openai_api_key}
 
-    async def provider_for(self, agent: str, model: str | None) -> Provider | None:
-        """The first usable provider of those that the agent can call, or None if it calls none."""
+    def providers_of(self, agent: str) -> tuple[Provider, ...]:
         if agent not in self._agents:
             raise Refusal("unknown_agent", f"there is no agent {agent}; choose from {', '.join(sorted(self._agents))}")
-        providers = self._agents[agent]
+        return self._agents[agent]
+
+    async def provider_for(self, agent: str, model: str | None) -> Provider | None:
+        """The first usable provider of those that the agent can call, or None if it calls none."""
+        providers = self.providers_of(agent)
         providers = tuple(each for each in providers if (model or "").startswith(f"{each}/")) or providers
         for provider in providers:
             if self._own_urls[provider] or self.keys_in_settings[provider] or (await self._keys.ring()).find(provider):
@@ -38,8 +41,11 @@ class Models:
             raise _missing_key(providers)
         return None
 
+    async def key(self, provider: Provider) -> str | None:
+        return await self._keys.value(provider) or self.keys_in_settings[provider] or None
+
     async def access(self, provider: Provider) -> ModelAccess:
-        key = await self._keys.value(provider) or self.keys_in_settings[provider] or None
+        key = await self.key(provider)
         if not key and not self._own_urls[provider]:
             raise _missing_key((provider,))
         return ModelAccess(provider=provider, base_url=self._own_urls[provider] or _VENDOR_URLS[provider], key=key)

@@ -1,32 +1,47 @@
 """Wires the projects service, and says which service may ask it what."""
 
 from offshift_chassis.consumer import consume
+from offshift_chassis.log import Logs
+from offshift_chassis.outbox import Outbox
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
 from offshift_contracts import access
 from offshift_contracts.events import PromptSettled
+from offshift_contracts.reports import ModelUsed
+from offshift_projects.admission import Admissions
+from offshift_projects.directory import DirectoryLog
 from offshift_projects.handlers import Handlers
 from offshift_projects.held import HeldAnswers
 from offshift_projects.keys import Keys
 from offshift_projects.models import Models
 from offshift_projects.people import People
+from offshift_projects.projects import Projects
+from offshift_projects.quotas import Quotas
 from offshift_projects.settings import ProjectsSettings
+from offshift_projects.values import Values
 from offshift_projects.vault import Vault
 
 SWEEP_SECONDS = 3600
 
 
 async def start(service: Service) -> None:
-    settings, bus, people = ProjectsSettings(), service.bus, People()
+    settings, bus = ProjectsSettings(), service.bus
     database = service.open_database(settings)
     vault = await Vault.open(database)
-    keys = await Keys.open(database, bus, vault.seal)
-    held = await HeldAnswers.open(database, vault.seal)
-    handlers = Handlers(people, vault, keys, Models(settings, keys), held)
+    logs, outbox = await Logs.open(database), Outbox(database, bus)
+    directory, keys = DirectoryLog(logs, outbox, bus), Keys(logs, outbox, bus, vault)
+    people, models, quotas = People(directory), Models(settings, keys), Quotas(database, directory, bus)
+    for part in (outbox, directory, keys, quotas):
+        await part.start()
+    held = await HeldAnswers.open(database, vault)
+    projects, values = Projects(directory, models), Values(directory, vault, models)
+    handlers = Handlers(people, vault, keys, models, held)
 
-    bus.on(access.Authenticate, handlers.authenticate, senders={"gateway"})
-    bus.on(access.Authorize, handlers.authorize, senders={"gateway", "sessions"})
-    bus.on(access.Admit, handlers.admit, senders={"sessions"})
+    people.register(bus)
+    projects.register(bus)
+    values.register(bus)
+    Admissions(bus, directory, values, keys, models, quotas).register()
+    bus.on(access.RotateMasterKey, handlers.rotate_master_key, senders={"gateway"})
     bus.on(access.SetKey, handlers.set_key, senders={"gateway"})
     bus.on(access.RemoveKey, handlers.remove_key, senders={"gateway"})
     bus.on(access.ListKeys, handlers.list_keys, senders={"gateway"})
@@ -37,5 +52,10 @@ async def start(service: Service) -> None:
     await bus.serve()
 
     await consume(bus, PromptSettled, handlers.prompt_settled, at_once=2)
-    service.tasks.spawn(every(SWEEP_SECONDS, keys.sweep))
+    await consume(bus, ModelUsed, quotas.model_used, at_once=2)
+
+    async def sweep_values() -> None:
+        await vault.sweep((await keys.ring()).value_ids | (await directory.read()).value_ids)
+
+    service.tasks.spawn(every(SWEEP_SECONDS, sweep_values))
     service.tasks.spawn(every(SWEEP_SECONDS, held.sweep))

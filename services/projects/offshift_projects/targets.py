@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from offshift_chassis.addresses import host_and_port, is_listed, plain_host
+from offshift_chassis.remote import local_path
 from offshift_contracts.problems import Refusal
 
 _PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
@@ -25,6 +26,24 @@ class Remote(NamedTuple):
         exact = host_and_port(self.host, self.port)
         is_exposed = self.scheme == "http" and not is_listed(self.host, self.port, _LOOPBACK)
         return [exact] if is_exposed else [exact, host_and_port(self.host, None)]
+
+
+def is_project_name(target: str) -> bool:
+    return not re.search(r"[/:]", target)
+
+
+def same_repository(one: str, other: str) -> bool:
+    return _identity(one) == _identity(other)
+
+
+def _identity(repository: str) -> tuple[str, int | None, str]:
+    """A host's repository is the same over HTTPS and SSH, with or without `.git`, and in any case."""
+    remote = remote_of(repository)
+    if remote is None:
+        return "", None, str(local_path(repository))
+    scp = None if "://" in repository else _SCP_STYLE.fullmatch(repository)
+    path = (scp["path"] if scp else urlsplit(repository).path).strip("/").lower().removesuffix(".git")
+    return remote.host, None if remote.port == _PORTS[remote.scheme] else remote.port, path
 
 
 def remote_of(target: str) -> Remote | None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import LiteralString, NamedTuple
 
 from offshift_chassis.database import Cursor, Database
 from offshift_chassis.store import Head
 from offshift_contracts.events import SessionStarted
+from offshift_contracts.usage import SandboxCounts
 from offshift_contracts.views import SessionSummary
 from offshift_sessions.core.deadlines import next_due
 from offshift_sessions.core.decision import Policy
@@ -16,8 +17,13 @@ from offshift_sessions.core.state import Session
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS sessions (
     id text PRIMARY KEY, position bigint NOT NULL, started_at timestamptz NOT NULL, summary text NOT NULL,
-    due timestamptz, sandbox text, host text, fence int, lease_due timestamptz, missed_probes int NOT NULL DEFAULT 0
+    due timestamptz, sandbox text, host text, fence int, lease_due timestamptz, missed_probes int NOT NULL DEFAULT 0,
+    project_id text, own_branch text, slot_of text[], busy boolean NOT NULL
 );
+CREATE TABLE IF NOT EXISTS slot_claims (claim text, holder text, session text, expires_at timestamptz);
+CREATE INDEX IF NOT EXISTS sessions_by_project ON sessions (project_id, started_at, id);
+CREATE INDEX IF NOT EXISTS sessions_by_branch ON sessions (own_branch) WHERE own_branch IS NOT NULL;
+CREATE INDEX IF NOT EXISTS sessions_with_slot ON sessions (id) WHERE slot_of IS NOT NULL;
 CREATE INDEX IF NOT EXISTS sessions_by_start ON sessions (started_at, id);
 CREATE INDEX IF NOT EXISTS sessions_by_due ON sessions (due) WHERE due IS NOT NULL;
 CREATE INDEX IF NOT EXISTS sessions_by_lease ON sessions (lease_due) WHERE lease_due IS NOT NULL
@@ -25,12 +31,16 @@ CREATE INDEX IF NOT EXISTS sessions_by_lease ON sessions (lease_due) WHERE lease
 
 _UPSERT = """
 INSERT INTO sessions AS old
-SELECT *, CASE WHEN host IS NOT NULL THEN now() + make_interval(secs => %s) END
+SELECT id, position, started_at, summary, due, sandbox, host, fence,
+       CASE WHEN host IS NOT NULL THEN now() + make_interval(secs => %s) END, 0,
+       project_id, own_branch, string_to_array(slot_of, ' '), busy
 FROM unnest(%b::text[], %b::bigint[], %b::timestamptz[], %b::text[], %s::timestamptz[], %s::text[], %s::text[],
-            %s::int[]) AS new (id, position, started_at, summary, due, sandbox, host, fence)
+            %s::int[], %s::text[], %s::text[], %s::text[], %s::boolean[])
+     AS new (id, position, started_at, summary, due, sandbox, host, fence, project_id, own_branch, slot_of, busy)
 ON CONFLICT (id) DO UPDATE SET
     position = excluded.position, summary = excluded.summary, due = excluded.due,
     sandbox = excluded.sandbox, host = excluded.host, fence = excluded.fence,
+    own_branch = excluded.own_branch, slot_of = excluded.slot_of, busy = excluded.busy,
     lease_due = CASE WHEN (old.sandbox, old.fence) = (excluded.sandbox, excluded.fence)
                      THEN old.lease_due ELSE excluded.lease_due END,
     missed_probes = CASE WHEN (old.sandbox, old.fence) = (excluded.sandbox, excluded.fence)
@@ -70,19 +80,33 @@ class Views:
         )
         return [row["originator_id"] for row in rows]
 
-    async def newest(self, after: str | None, limit: int) -> tuple[SessionSummary, ...]:
-        if after is None:
-            rows = await self._database.rows(
-                "SELECT summary FROM sessions ORDER BY started_at DESC, id DESC LIMIT %s", [limit]
-            )
-        else:
-            rows = await self._database.rows(
-                "SELECT summary FROM sessions"
-                " WHERE (started_at, id) < (SELECT started_at, id FROM sessions WHERE id = %s)"
-                " ORDER BY started_at DESC, id DESC LIMIT %s",
-                [after, limit],
-            )
+    async def newest(
+        self, after: str | None, limit: int, project_ids: Sequence[str] | None
+    ) -> tuple[SessionSummary, ...]:
+        """Of these projects; with None, all."""
+        scope: LiteralString = "true" if project_ids is None else "project_id = ANY(%(projects)s::text[])"
+        older: LiteralString = "true"
+        if after:
+            older = f"(started_at, id) < (SELECT started_at, id FROM sessions WHERE id = %(after)s AND {scope})"
+        rows = await self._database.rows(
+            f"SELECT summary FROM sessions WHERE {scope} AND {older} ORDER BY started_at DESC, id DESC LIMIT %(limit)s",
+            {"projects": list(project_ids or ()), "after": after, "limit": limit},
+        )
         return tuple(SessionSummary.model_validate_json(row["summary"]) for row in rows)
+
+    async def publisher_of(self, branch: str) -> str | None:
+        """The session that made and published this branch, unless several could be meant."""
+        rows = await self._database.rows("SELECT id FROM sessions WHERE own_branch = %s LIMIT 2", [branch])
+        return rows[0]["id"] if len(rows) == 1 else None
+
+    async def slots_held(self) -> SandboxCounts:
+        counts: dict[str, dict[str, int]] = {"project": {}, "user": {}}
+        for row in await self._database.rows(
+            "SELECT holder, count(*) FROM sessions, unnest(slot_of) holder WHERE slot_of IS NOT NULL GROUP BY holder"
+        ):
+            scope, _, holder = row["holder"].partition(":")
+            counts[scope][holder] = row["count"]
+        return SandboxCounts(by_project=counts["project"], by_user=counts["user"])
 
     async def due(self, now: datetime) -> list[str]:
         rows = await self._database.rows("SELECT id FROM sessions WHERE due <= %s ORDER BY due LIMIT 1000", [now])
@@ -109,4 +133,17 @@ class Views:
         state, lease = head.state, head.state.lease
         summary = session_view(state, head.position).model_dump_json(include=_SUMMARY_FIELDS)
         leased = (state.sandbox.id, lease.host, lease.fence) if state.sandbox and lease else (None, None, None)
-        return state.started.session, head.position, state.started_at, summary, next_due(state, self._policy), *leased
+        spec, due = state.started.spec, next_due(state, self._policy)
+        scoped = (spec.project_id, None if spec.onto else state.branch, *_slot(state))
+        return state.started.session, head.position, state.started_at, summary, due, *leased, *scoped
+
+
+def _slot(state: Session) -> tuple[str | None, bool]:
+    """Whose quotas on sandboxes the session counts against, and whether it must not be asked to give way."""
+    spec = state.started.spec
+    senders = {prompt.asked.sender for prompt in state.queue if prompt.asked.kind == "prompt"}
+    if not (senders or state.sandbox):
+        return None, False
+    holders = [f"user:{sender}" for sender in senders or [state.sender]]
+    holders += [f"project:{spec.project_id}"] if spec.project_id else []
+    return " ".join(holders), bool(senders or spec.errand)

@@ -9,6 +9,7 @@ from offshift_contracts.problems import Refusal
 from offshift_contracts.transcript import TranscriptEvent
 from offshift_contracts.values import Cause, Failure
 from offshift_sessions.core.decision import Decision
+from offshift_sessions.core.state import Session
 
 ENDED_STATUSES = frozenset({"completed", "failed", "cancelled", "canceled"})
 
@@ -31,11 +32,15 @@ def take_reports(decision: Decision, sandbox: str, fence: int, after: int, batch
         return
     for report in batch[lease.reported - after :]:
         if decision.state.uses(sandbox):
-            decision.record(report)
+            decision.record(_charged(decision.state, report) if isinstance(report, reports.ModelUsed) else report)
             if not isinstance(report, TranscriptEvent):
                 _react(decision, report)
         elif isinstance(report, reports.ErrorReported):
             decision.record(report)
+
+
+def _charged(state: Session, used: reports.ModelUsed) -> reports.ModelUsed:
+    return used.but(sender=state.sender, project_id=state.started.spec.project_id)
 
 
 def probed(decision: Decision, sandbox: str, status: str) -> None:

@@ -96,7 +96,7 @@ class Session(Model):
     @property
     def started(self) -> SessionStarted:
         if self.start is None:
-            raise Refusal("session_not_found", "there is no such session", 404)
+            raise no_such_session()
         return self.start
 
     @property
@@ -106,6 +106,14 @@ class Session(Model):
     @property
     def running(self) -> Prompt | None:
         return self.current if self.current and self.current.stage == "running" else None
+
+    @property
+    def sender(self) -> str:
+        """Who the sandbox works for, or last did."""
+        if self.current and self.current.asked.kind == "prompt":
+            return self.current.asked.sender
+        senders = (settled.view.sender for settled in reversed(self.settled.values()) if settled.kind == "prompt")
+        return next(senders, self.started.owner)
 
     @property
     def lease(self) -> Lease | None:
@@ -131,6 +139,10 @@ class Session(Model):
 
     def uses(self, sandbox: str) -> bool:
         return self.sandbox is not None and self.sandbox.id == sandbox
+
+
+def no_such_session() -> Refusal:
+    return Refusal("session_not_found", "there is no such session", 404)
 
 
 def title_of(text: str) -> str:

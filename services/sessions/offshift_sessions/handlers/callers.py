@@ -1,21 +1,31 @@
 """Requests that the gateway or a bot makes for a person."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from typing import Any, get_args
 
 from offshift_chassis.bus import Bus
+from offshift_chassis.listing import PUBLISHED
+from offshift_chassis.store import Head
 from offshift_contracts import commands, events
-from offshift_contracts.access import Action, Admit, Authorize, Person
+from offshift_contracts.access import Admission, Admit, AdmitFollowUp, Authorize, Grant, Permission
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal
-from offshift_contracts.values import Author
+from offshift_contracts.projects import GetSessionSpec, ScrubTexts, SpecOfSession
+from offshift_contracts.usage import CountSandboxes, SandboxCounts
+from offshift_contracts.values import Author, Backend, Cause
 from offshift_contracts.views import ExecutionView, SessionList, SessionView
 from offshift_sessions.core import callers
 from offshift_sessions.core.decision import Decision
 from offshift_sessions.core.describe import session_view
-from offshift_sessions.core.state import title_of
+from offshift_sessions.core.state import Session, no_such_session, title_of
 from offshift_sessions.sessions import Sessions
+from offshift_sessions.slots import slot_for
 
-BACKENDS = ("bubblewrap",)
+BACKENDS = get_args(Backend)
+# An admission may ask the repository for its refs.
+ADMISSION_SECONDS = 8
 
 
 class CallerHandlers:
@@ -35,95 +45,152 @@ class CallerHandlers:
         self._bus.on(commands.SwitchExecution, self._switch_execution)
         self._bus.on(commands.GetExecution, self._get_execution)
         self._bus.on(commands.RebuildViews, self._rebuild_views)
+        self._bus.on(GetSessionSpec, self._get_spec, senders={"projects"})
+        self._bus.on(CountSandboxes, self._count_sandboxes, senders={"projects"})
 
     async def _start(self, request: commands.StartSession, caller: str) -> SessionView:
-        if request.backend not in BACKENDS:
+        if request.backend not in (None, *BACKENDS):
             raise Refusal("unknown_sandbox", f"the kinds of sandbox are: {', '.join(BACKENDS)}")
         if request.errand and caller != "projects":
             raise Refusal("forbidden", f"the {caller} service may not start an errand", 403)
-        admit = Admit(person=request.person, target=request.target, agent=request.agent, model=request.model)
-        admission = await self._bus.ask(admit)
-        spec = events.SessionSpec(
-            repository=admission.repository,
-            ref=request.ref,
-            agent=request.agent,
-            provider=admission.provider,
-            model=request.model,
-            backend=request.backend,
-            publish=request.publish,
-            onto=request.onto,
-            errand=request.errand,
-        )
+        return await self._unless_repeated(request, caller, self._admit_and_start(request, caller))
+
+    async def _admit_and_start(self, request: commands.StartSession, caller: str) -> SessionView:
+        wanted = request.model_dump(include={"person", "target", "ref", "agent", "model", "backend", "secrets"})
+        admit = Admit(**wanted, via=caller, ref_published_by=await self._publisher_of(request.ref))
+        admission = await self._bus.ask(admit, timeout=ADMISSION_SECONDS if request.ref else 2)
+        spec = admission.spec.but(publish=request.publish, onto=request.onto, errand=request.errand)
         seed = None
         if request.errand and request.errand.seed:
             seed = (await self._sessions.read(request.errand.seed)).state.as_seed()
+        first = await self._admitted_prompt(request, admission, caller)
         started = events.SessionStarted(
-            session=request.session, spec=spec, owner=request.person, title=title_of(request.text), seed=seed
+            session=request.session, spec=spec, owner=request.person, title=title_of(first.text), seed=seed
         )
-        first = _queued(request, "prompt", request.text, admission.author, caller)
-        return await self._decide(request, lambda decision: callers.start(decision, started, first))
+        async with slot_for(self._sessions, request.session, admission.sandbox_quotas):
+            return await self._decide(request, lambda decision: callers.start(decision, started, first))
 
     async def _send(self, request: commands.SendPrompt, caller: str) -> SessionView:
+        return await self._unless_repeated(request, caller, self._admit_and_send(request, caller))
+
+    async def _admit_and_send(self, request: commands.SendPrompt, caller: str) -> SessionView:
         spec = (await self._sessions.read(request.session)).state.started.spec
-        admit = Admit(person=request.person, target=spec.repository, agent=spec.agent, model=spec.model)
-        prompt = _queued(request, "prompt", request.text, (await self._bus.ask(admit)).author, caller)
-        return await self._decide(request, lambda decision: callers.enqueue(decision, prompt))
+        with _hidden_from_strangers(spec):
+            admission = await self._bus.ask(AdmitFollowUp(person=request.person, via=caller, spec=spec))
+        prompt = await self._admitted_prompt(request, admission, caller)
+        async with slot_for(self._sessions, request.session, admission.sandbox_quotas):
+            return await self._decide(request, lambda decision: callers.enqueue(decision, prompt))
+
+    async def _unless_repeated(
+        self, request: commands.Enqueue, caller: str, enqueue: Awaitable[SessionView]
+    ) -> SessionView:
+        """A prompt that was accepted is not refused when its request comes again, though a quota has run out."""
+        try:
+            return await enqueue
+        except Refusal as refusal:
+            if refusal.code == Cause.QUOTA_EXCEEDED:
+                with suppress(Refusal):
+                    head, _ = await self._authorized(request, caller, "read_project")
+                    if request.prompt in head.state.order:
+                        return session_view(head.state, head.position)
+            raise
+
+    async def _admitted_prompt(
+        self, request: commands.StartSession | commands.SendPrompt, admission: Admission, caller: str
+    ) -> events.PromptQueued:
+        [text] = await self._scrubbed(admission.spec, [request.text]) if admission.must_scrub else [request.text]
+        return _queued(request, "prompt", text, admission.author, caller)
+
+    async def _publisher_of(self, ref: str | None) -> events.SessionSpec | None:
+        session = await self._sessions.views.publisher_of(ref) if ref and ref.startswith(PUBLISHED) else None
+        return (await self._sessions.read(session)).state.started.spec if session else None
+
+    async def _scrubbed(self, spec: events.SessionSpec, texts: Sequence[str]) -> Sequence[str]:
+        if not (spec.project_id and texts):
+            return texts
+        return (await self._bus.ask(ScrubTexts(project_id=spec.project_id, texts=tuple(texts)))).texts
 
     async def _publish_again(self, request: commands.PublishAgain, caller: str) -> SessionView:
-        person = await self._authorize(request.person, "run_session")
+        _, person = await self._authorized(request, caller, "run_session")
         prompt = _queued(request, "publish", "Publish the saved work", person.author, caller)
         return await self._decide(request, lambda decision: callers.enqueue(decision, prompt))
 
     async def _stop(self, request: commands.StopPrompt, caller: str) -> SessionView:
-        await self._authorize(request.person, "run_session")
+        await self._authorized(request, caller, "run_session")
         return await self._decide(request, lambda decision: callers.stop(decision, request.prompt))
 
     async def _release_sandbox(self, request: commands.ReleaseSandbox, caller: str) -> SessionView:
-        await self._authorize(request.person, "run_session")
+        await self._authorized(request, caller, "run_session")
         return await self._decide(request, callers.release_sandbox)
 
     async def _answer(self, request: commands.AnswerQuestions, caller: str) -> SessionView:
-        await self._authorize(request.person, "answer_input_request")
-        return await self._decide(request, lambda decision: callers.answer(decision, request))
+        head, _ = await self._authorized(request, caller, "answer_input_request")
+        # Any other kind of answer is one of the question's own words, or is refused.
+        asked = head.state.current.questions if head.state.current else ()
+        fixed = {question.name for question in asked if question.kind != "text"}
+        texts = [answer.value for answer in request.answers if answer.value and answer.name not in fixed]
+        clean = dict(zip(texts, await self._scrubbed(head.state.started.spec, texts), strict=True))
+        answers = tuple(answer.but(value=clean.get(answer.value or "", answer.value)) for answer in request.answers)
+        return await self._decide(request, lambda decision: callers.answer(decision, request.but(answers=answers)))
 
     async def _get(self, request: commands.GetSession, caller: str) -> SessionView:
-        await self._authorize(request.person, "read_session")
-        head = await self._sessions.read(request.session)
+        head, _ = await self._authorized(request, caller, "read_project")
         return session_view(head.state, head.position)
 
     async def _list(self, request: commands.ListSessions, caller: str) -> SessionList:
-        await self._authorize(request.person, "read_session")
-        return SessionList(sessions=await self._sessions.views.newest(request.after, request.limit))
+        grant = await self._bus.ask(Authorize(person=request.person, via=caller, action="read_project", anywhere=True))
+        return SessionList(sessions=await self._sessions.views.newest(request.after, request.limit, grant.project_ids))
 
     async def _read_log(self, request: commands.ReadLog, caller: str) -> commands.LogPage:
-        await self._authorize(request.person, "read_session")
+        await self._authorized(request, caller, "read_project")
         lines, end = await self._sessions.logs.page(request.session, request.after)
-        if not end:
-            await self._sessions.read(request.session)
         return commands.LogPage(lines=lines.decode(), end=end)
 
     async def _switch_execution(self, request: commands.SwitchExecution, caller: str) -> ExecutionView:
-        await self._authorize(request.person, "operate")
+        await self._bus.ask(Authorize(person=request.person, via=caller, action="operate"))
         wanted = ExecutionView(disabled=request.disabled, reason=request.reason)
         return await self._sessions.switch.flip(request.person, wanted)
 
     async def _get_execution(self, request: commands.GetExecution, caller: str) -> ExecutionView:
-        await self._authorize(request.person, "read_session")
+        await self._bus.ask(Authorize(person=request.person, via=caller, action="read_project", anywhere=True))
         return await self._sessions.switch.refresh()
 
     async def _rebuild_views(self, request: commands.RebuildViews, caller: str) -> Done:
-        await self._authorize(request.person, "operate")
+        await self._bus.ask(Authorize(person=request.person, via=caller, action="operate"))
         await self._sessions.rebuild_views()
         return Done()
 
-    async def _authorize(self, person: str, action: Action) -> Person:
-        return await self._bus.ask(Authorize(person=person, action=action))
+    async def _get_spec(self, request: GetSessionSpec, caller: str) -> SpecOfSession:
+        return SpecOfSession(spec=(await self._sessions.read(request.session)).state.started.spec)
+
+    async def _count_sandboxes(self, request: CountSandboxes, caller: str) -> SandboxCounts:
+        return await self._sessions.views.slots_held()
+
+    async def _authorized(
+        self, request: commands.SessionRequest[Any], caller: str, action: Permission
+    ) -> tuple[Head[Session], Grant]:
+        head = await self._sessions.read(request.session)
+        spec = head.state.started.spec
+        asked = Authorize(person=request.person, via=caller, action=action, project_id=spec.project_id)
+        with _hidden_from_strangers(spec):
+            return head, await self._bus.ask(asked)
 
     async def _decide(
         self, request: commands.SessionRequest[SessionView], command: Callable[[Decision], None]
     ) -> SessionView:
         head = await self._sessions.decide(request.session, command, actor=request.person, cause=request.message_name)
         return session_view(head.state, head.position)
+
+
+@contextmanager
+def _hidden_from_strangers(spec: events.SessionSpec) -> Iterator[None]:
+    """A session that someone may not read is, to them, one that does not exist."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.status == HTTPStatus.NOT_FOUND or (refusal.status == HTTPStatus.FORBIDDEN and not spec.project_id):
+            raise no_such_session() from None
+        raise
 
 
 def _queued(
