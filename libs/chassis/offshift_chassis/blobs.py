@@ -10,7 +10,7 @@ from offshift_chassis.connection import ObjectMissing
 from offshift_chassis.sealing import Seal
 from offshift_chassis.tasks import when_available
 from offshift_contracts.ids import new_id
-from offshift_contracts.problems import Refusal
+from offshift_contracts.problems import Refusal, Unavailable
 from offshift_contracts.subjects import TRANSIT_BUCKET
 from offshift_contracts.values import Blob
 from offshift_contracts.work import KeepBlob, LendBlob
@@ -57,5 +57,6 @@ class SessionBlobs:
         while True:
             try:
                 return await self._bus.connection.get_object(TRANSIT_BUCKET, name)
-            except ObjectMissing:
+            except (ObjectMissing, Unavailable):
+                # A put that was cut short can leave a name with no content, and reading that never ends.
                 await self._bus.ask(LendBlob(session=self._session, piece=name))

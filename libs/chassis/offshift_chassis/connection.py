@@ -37,7 +37,7 @@ async def reaching_nats(seconds: float) -> AsyncIterator[None]:
         async with asyncio.timeout(seconds):
             yield
     except (nats.errors.Error, OSError) as error:
-        raise Unavailable(f"NATS did not answer ({error or 'timed out'})") from error
+        raise Unavailable(f"NATS did not answer ({str(error) or 'timed out'})") from error
 
 
 async def _undecoded(message: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, LiteralString, TypeVar, cast
 
-from eventsourcing.persistence import InterfaceError, OperationalError
+from eventsourcing.persistence import InterfaceError, OperationalError, PersistenceError
 from eventsourcing.postgres import PostgresDatastore
 from psycopg import Cursor as PsycopgCursor
 from psycopg.abc import Params
@@ -20,6 +20,10 @@ T = TypeVar("T")
 Cursor = PsycopgCursor[DictRow]
 
 CONNECTIONS = 4
+# SQLSTATEs that the driver's classes put on the wrong side. A server is read-only in the middle of a failover.
+_PAST_A_LIMIT, _IDLE_TOO_LONG, _READ_ONLY = "54", "25P03", "25006"
+# Without these, a server whose machine has vanished holds each thread for hours.
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 
 
 class Database:
@@ -37,8 +41,9 @@ class Database:
         pool = self.datastore.pool
         # The datastore takes five parts of an address, and the URL may have more, such as `sslmode`.
         arguments = cast(dict[str, Any], pool.kwargs)
-        arguments |= dict.fromkeys(("dbname", "host", "port", "user", "password")) | conninfo_to_dict(url)
-        arguments |= {"options": f"-c search_path={schema}", "application_name": f"offshift-{schema}"}
+        arguments |= dict.fromkeys(("dbname", "host", "port", "user", "password")) | _KEEPALIVES | conninfo_to_dict(url)
+        options = f"{arguments.get('options', '')} -c search_path={schema}".strip()
+        arguments |= {"options": options, "application_name": f"offshift-{schema}"}
         # The pool's pauses between attempts double until it gives up. Give up early: the next use tries afresh.
         pool.reconnect_timeout = 0.2
         self._threads = ThreadPoolExecutor(CONNECTIONS, thread_name_prefix=f"{schema}-database")
@@ -96,5 +101,16 @@ class Database:
     def _guarded(self, work: Callable[[], T]) -> T:
         try:
             return work()
-        except (OperationalError, InterfaceError) as error:
-            raise Unavailable(f"PostgreSQL is not available: {str(error).splitlines()[0]}") from error
+        except PersistenceError as error:
+            if not _is_outage(error):
+                raise
+            first_line, _, _ = str(error).partition("\n")
+            raise Unavailable(f"PostgreSQL is not available: {first_line}") from error
+
+
+def _is_outage(error: PersistenceError) -> bool:
+    """Whether the same work may succeed later, as after a lost connection or a full disk."""
+    state = getattr(error.__cause__, "sqlstate", None) or ""
+    if isinstance(error, OperationalError | InterfaceError):
+        return not state.startswith(_PAST_A_LIMIT)
+    return state in (_IDLE_TOO_LONG, _READ_ONLY)
