@@ -16,7 +16,10 @@ git add -A; git -c user.name=Builder commit -q --author='Builder <builder@exampl
 FILES = {
     SETUP_STEP["path"]: SETUP,
     **dict.fromkeys(("lock.json", "changes.txt", "gone.txt", "kind"), "first\n"),
-    **{"v1/version": "1\n", "v2/version": "2\n", "a.txt": "a\n", "b.txt": "b\n"},
+    "v1/version": "1\n",
+    "v2/version": "2\n",
+    "a.txt": "a\n",
+    "b.txt": "b\n",
 }
 NEXT = {"changes.txt": "second\n", "gone.txt": None, "kind": None, "kind/new.txt": "new\n"}
 

@@ -30,7 +30,9 @@ class Commit:
         if size > FILE_BYTES:
             raise PlanError(f"{path}: it has {size:,} bytes, and the limit is {FILE_BYTES:,}")
         self._ask("contents", path)
-        return clean(self._read(size).decode(errors="replace"))
+        if b"\0" in (content := self._read(size)):
+            raise PlanError(f"{path}: it has zero bytes in it; save it as UTF-8")
+        return clean(content.decode(errors="replace"))
 
     @cached_property
     def listing(self) -> bytes:

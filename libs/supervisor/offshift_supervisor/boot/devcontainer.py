@@ -105,9 +105,10 @@ def _expand(text: str, known: dict[str, str] | None) -> str:
 def _script(name: str, command: object) -> str:
     if not isinstance(command, dict):
         return f"{_line(name, command)}\n"
-    # An object's commands run side by side, and the first to fail ends the wait.
+    # An object's commands run side by side.
     lines = [_line(name, item) for item in command.values() if item]
-    return "".join(f"{line} &\n" for line in lines) + "wait -n\n" * len(lines)
+    started = "".join(f"{line} & job{number}=$!\n" for number, line in enumerate(lines))
+    return started + "".join(f"wait $job{number}\n" for number in range(len(lines)))
 
 
 def _line(name: str, command: object) -> str:

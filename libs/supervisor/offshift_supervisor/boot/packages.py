@@ -47,6 +47,7 @@ def _download(scratch: Path, names: list[str]) -> list[Path]:
         "Dir::State::status": layout.DPKG_STATUS,
         "Dir::Cache": scratch,
         "Dir::Log": scratch,
+        "Dir::Etc::Main": sources / "apt.conf",
         "Dir::Etc::Parts": scratch / "none",
         "Dir::Etc::PreferencesParts": scratch / "none",
         "Dir::Etc::SourceList": sources / "sources.list",

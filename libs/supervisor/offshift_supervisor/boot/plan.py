@@ -31,9 +31,9 @@ def make_plan(git_dir: str, commit: str | None, settings: dict[str, Any] | None)
     if companions:
         jobs["services"] = {"companions": companions}
     for part, path in SCRIPTS.items():
-        if part in recipe:
+        if recipe.get(part, "").strip():
             jobs[part] = {"path": path} if sources[part] == DIRECTORY else {"script": clean(recipe[part])}
-    if "start" in recipe:
+    if "start" in jobs:
         jobs["ready"] = {"port": port, "path": recipe.get("ready_path", "/"), "optional": "app_is_optional" in recipe}
     cached = (clean(recipe.get("setup", "")).strip(), packages, companions, recipe.get("image"), sorted(env.items()))
     return {

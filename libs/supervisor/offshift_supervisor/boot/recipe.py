@@ -37,7 +37,11 @@ def _is_companion(value: object) -> bool:
 
 
 def _is_environment(value: object) -> bool:
-    return isinstance(value, dict) and _list(_text(VARIABLE))([*value]) and all(map(_text(r"[^\0]*"), value.values()))
+    return (
+        isinstance(value, dict)
+        and _list(_text(VARIABLE))([*value])
+        and all(map(_text(r"[^\0\ud800-\udfff]*"), value.values()))
+    )
 
 
 RULES: dict[str, tuple[Callable[[object], bool], str]] = {
