@@ -18,7 +18,7 @@ class Bot:
         self._records = Records(database)
         self._replies = Replies(platform, settings, database, self._records)
         self._following = Following(service, platform, database, self._records, self._replies)
-        self._requests = Requests(service.bus, platform, settings, self._records, self._replies, self._following)
+        self._requests = Requests(service.bus, platform, self._records, self._replies, self._following)
         self._inbox = Jobs(database, "deliveries", self._handle, RETRY_SECONDS, for_ever=True, in_order=True)
 
     async def start(self, port: int | None) -> None:

@@ -52,6 +52,8 @@ class Opening(Model):
     target: str | None = None
     ref: str | None = None
     onto: Onto | None = None
+    secrets: bool = True
+    """False withholds the project's secrets, as for code from a fork."""
     context: str = ""
     """What the agent should know besides the request, such as the thread or the issue."""
 

@@ -1,6 +1,7 @@
 """Turning what someone said into a request to the sessions service. Doing it twice starts nothing more."""
 
 import asyncio
+from http import HTTPStatus
 from typing import Any
 
 import structlog
@@ -11,12 +12,13 @@ from offshift_chassis.bots.following import Following
 from offshift_chassis.bots.platform import Delivery, Platform, Said
 from offshift_chassis.bots.records import Asked, Held, Place, Records, Thread
 from offshift_chassis.bots.replies import Replies
-from offshift_chassis.bots.settings import BotSettings
 from offshift_chassis.bus import Bus, describe
 from offshift_chassis.jobs import TryAgain
 from offshift_contracts import commands, limits
 from offshift_contracts.ids import derived_id
+from offshift_contracts.people import Identify
 from offshift_contracts.problems import Refusal
+from offshift_contracts.projects import ListProjects
 from offshift_contracts.values import Answer
 from offshift_contracts.views import SessionView
 
@@ -31,12 +33,11 @@ class Requests:
         self,
         bus: Bus,
         platform: Platform,
-        settings: BotSettings,
         records: Records,
         replies: Replies,
         following: Following,
     ) -> None:
-        self._bus, self._platform, self._settings = bus, platform, settings
+        self._bus, self._platform = bus, platform
         self._records, self._replies, self._following = records, replies, following
 
     async def handle(self, delivery: Delivery) -> None:
@@ -54,14 +55,13 @@ class Requests:
             if refusal.status >= 500:
                 raise TryAgain(refusal.detail) from None
             # A bystander who talks on in the thread is told once, and not after each remark.
-            is_bystander = not said.addressed and refusal.status in (401, 403)
+            is_bystander = not said.addressed and refusal.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
             key = derived_id(delivery.thread, said.sender, refusal.code) if is_bystander else delivery.key
-            text = refusal.detail if refusal.code == "not_linked" else f"I cannot do that: {refusal.detail}"
-            await self._replies.refuse(place, key, text)
+            await self._replies.refuse(place, key, f"I cannot do that: {refusal.detail}")
 
     async def _act(self, delivery: Delivery, said: Said, thread: Thread) -> None:
         if said.refusal:
-            raise Refusal("refused_by_platform", said.refusal, 403)
+            raise Refusal("refused_by_platform", said.refusal, HTTPStatus.FORBIDDEN)
         person = await self._person(said.sender)
         if thread.started_by == delivery.key:
             return
@@ -75,7 +75,7 @@ class Requests:
             await self._open(delivery, held)
 
     async def _person(self, account: str) -> str:
-        raise Refusal("not_linked", wording.how_to_link(self._bus.name, account), 401)
+        return (await self._bus.ask(Identify(account=account))).id
 
     async def _acknowledge(self, delivery: Delivery, said: Said) -> None:
         try:
@@ -98,13 +98,15 @@ class Requests:
         opening, session = held.opening, derived_id(self._bus.name, held.key)
         asked = self._asked(delivery.thread, held.key, held.said, session, held.person)
         if opening.target is None:
+            listed = await self._bus.ask(ListProjects(person=held.person))
+            question = wording.project_question([entry.project for entry in listed.projects if entry.role != "viewer"])
             await self._records.keep_thread(delivery.thread, Thread(held=held))
             place = Place(thread=asked.thread, address=asked.address)
-            await self._replies.ask(place, held.key, 0, wording.PROJECT_QUESTION)
+            await self._replies.ask(place, held.key, 0, question)
             return
         text = "\n\n".join(filter(None, (held.said.text, limits.keep_end(opening.context, CONTEXT_CHARACTERS))))
-        where = {"target": opening.target, "ref": opening.ref, "onto": opening.onto, **_naming(asked)}
-        await self._enqueue(asked, commands.StartSession(text=text, agent=self._settings.bot_agent, **where))
+        where = opening.model_dump(exclude={"context"})
+        await self._enqueue(asked, commands.StartSession(text=text, **where, **_naming(asked)))
         await self._records.keep_thread(delivery.thread, Thread(session=session, started_by=delivery.key))
 
     async def _continue(self, delivery: Delivery, said: Said, person: str, view: SessionView) -> None:

@@ -1,12 +1,14 @@
 """What bots say, as pure functions."""
 
+from collections.abc import Sequence
+
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.values import Question
 from offshift_contracts.views import PauseView
 
 FENCE = "```"
 ENDINGS = {"completed": "Done.", "failed": "Failed.", "cancelled": "Stopped."}
-PROJECT_QUESTION = Question(name="project", kind="text", text="Which project is this for?")
+MOST_CHOICES = 50
 
 
 def fitted(text: str, limit: int, session: str | None, link: str | None) -> str:
@@ -58,8 +60,6 @@ def secret_hint(session: str | None) -> str:
     return f"This is a secret, so do not write it here. Run `offshift answer {session}` in a terminal."
 
 
-def how_to_link(platform: str, account: str) -> str:
-    return (
-        "I do not know you yet, so I started nothing. To link this account, an operator runs"
-        f" `offshift user link NAME {platform} {account}`, with your name in offshift. Then ask again."
-    )
+def project_question(projects: Sequence[str]) -> Question:
+    asked = Question(name="project", kind="text", text="Which project is this for?")
+    return asked.but(kind="choice", choices=tuple(projects)) if 0 < len(projects) <= MOST_CHOICES else asked
