@@ -6,6 +6,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from offshift_cli.client.actions import Actions, report, table
 from offshift_cli.client.api import Api, Json, Problem, path_of
+from offshift_cli.client.booting import add_sandbox_actions
 from offshift_cli.client.keyboard import read_file
 from offshift_cli.client.target import resolve_target
 from offshift_cli.client.terminal import say
@@ -42,6 +43,7 @@ def project(argv: list[str]) -> int:
     member = actions.add("member NAME USER", "give a user a role in a project, or with `none` take it away", _member)
     member.add_argument("role", choices=("viewer", "developer", "maintainer", "none"))
     actions.add("delete NAME", "delete a project and erase its secrets", _delete)
+    add_sandbox_actions(actions)
     return actions.run(argv)
 
 

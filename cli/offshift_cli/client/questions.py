@@ -1,7 +1,7 @@
 """An agent's questions: asking them at a terminal, or saying how to answer them later."""
 
 from offshift_cli.client.api import Api, Json, Problem, session_path
-from offshift_cli.client.keyboard import NoLongerNeeded, read_typed
+from offshift_cli.client.keyboard import NoLongerNeeded, can_ask, read_typed
 from offshift_cli.client.terminal import YELLOW, notice
 
 PLACEHOLDERS = {"confirm": "yes", "choice": "CHOICE", "secret": "-"}
@@ -38,6 +38,13 @@ def as_answer(question: Json, typed: str) -> Json:
 
 def submit(api: Api, session: str, pause: int, answers: list[Json]) -> Json:
     return api.write("POST", session_path(session, "answers"), {"pause": pause, "answers": answers})
+
+
+def pass_on(api: Api, view: Json) -> None:
+    if can_ask():
+        ask_inline(api, view)
+    elif open_questions(view):
+        notice(how_to_answer(view), YELLOW)
 
 
 def ask_inline(api: Api, view: Json) -> None:

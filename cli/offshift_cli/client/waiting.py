@@ -5,10 +5,9 @@ import sys
 
 from offshift_cli.client import questions
 from offshift_cli.client.api import Api, Json, session_path
-from offshift_cli.client.keyboard import can_ask
 from offshift_cli.client.progress import Progress, event_name
 from offshift_cli.client.results import about_prompt, print_json, print_outcome, unfinished_prompts
-from offshift_cli.client.terminal import YELLOW, Screen, notice
+from offshift_cli.client.terminal import Screen, notice
 
 
 def await_prompt(api: Api, view: Json, *, after: int, as_json: bool) -> int:
@@ -92,10 +91,7 @@ class Waiter:
         self._handled_pause = view["pause"]["pause"]
         self._progress.screen.end_line()
         self._progress.screen.flush()
-        if can_ask():
-            questions.ask_inline(self._api, view)
-        else:
-            notice(questions.how_to_answer(view), YELLOW)
+        questions.pass_on(self._api, view)
 
     def _current(self) -> Json:
         return self._api.get(session_path(self._session), patience=None)

@@ -12,6 +12,7 @@ from offshift_contracts.values import Failure, Outcome
 from offshift_contracts.views import SandboxState
 
 HelpKind = Literal["coding_agent", "setup_assistant"]
+StopReason = Literal["asked", "repository_changed", "project_deleted"]
 
 
 class Helper(Model):
@@ -50,6 +51,18 @@ class ProjectSandboxView(Reply):
     install: InstallView | None
 
 
+class PlannedStep(Model):
+    name: str
+    does: str = Field(description="The script, its path, or words.")
+
+
+class BootLook(Reply):
+    commit: Commit | None
+    source: str = Field(description="Where the steps come from.")
+    steps: tuple[PlannedStep, ...]
+    missing_secrets: tuple[str, ...] = Field(description="Those that the repository names and the project lacks.")
+
+
 class ProjectSandboxRequest(ProjectsRequest[ReplyT], Generic[ReplyT]):
     topic = "projects"
 
@@ -59,6 +72,10 @@ class ProjectSandboxRequest(ProjectsRequest[ReplyT], Generic[ReplyT]):
 
 class GetProjectSandbox(ProjectSandboxRequest[ProjectSandboxView]):
     pass
+
+
+class LookAtBoot(ProjectSandboxRequest[BootLook]):
+    """What a boot of the default ref would run. It runs nothing."""
 
 
 class ChangeProjectSandbox(ProjectSandboxRequest[ProjectSandboxView]):
@@ -106,6 +123,7 @@ class ProjectBootStarted(ProjectSandboxEvent):
     person: Id
     seed: Id | None
     accepted: bool
+    replaces: tuple[Id, ...] = Field(description="Released first, so that they hold no place in a quota.")
 
 
 class ProjectBootSucceeded(ProjectSandboxEvent):
@@ -122,7 +140,7 @@ class ProjectBootFailed(ProjectSandboxEvent):
 
 
 class ProjectSandboxStopped(ProjectSandboxEvent):
-    deleted: bool = False
+    why: StopReason = "asked"
 
 
 class ErrandDismissed(ProjectSandboxEvent):

@@ -11,6 +11,7 @@ from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import OPEN_PATHS, RequireToken
 from offshift_gateway.log_routes import log_routes
 from offshift_gateway.project_routes import project_routes
+from offshift_gateway.sandbox_routes import sandbox_routes
 from offshift_gateway.server_routes import server_routes
 from offshift_gateway.session_routes import session_routes
 from offshift_gateway.usage_routes import usage_routes
@@ -40,7 +41,7 @@ def build_app(bus: Bus, callbacks: Callbacks, watching: Watching) -> FastAPI:
     problems.answer_errors_as_problems(app)
     for routes in (session_routes(bus, callbacks), log_routes(bus, watching), server_routes(bus, callbacks)):
         app.include_router(routes, prefix="/api/v1")
-    for team_routes in (project_routes, user_routes, usage_routes):
+    for team_routes in (project_routes, sandbox_routes, user_routes, usage_routes):
         app.include_router(team_routes(bus), prefix="/api/v1")
 
     @app.get("/healthz", tags=["server"])

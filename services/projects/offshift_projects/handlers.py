@@ -8,6 +8,7 @@ from offshift_contracts.envelope import Record
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal
+from offshift_projects.boots.assistant import Assistant
 from offshift_projects.held import HeldAnswers
 from offshift_projects.keys import Keys
 from offshift_projects.models import PROVIDERS, Models
@@ -22,6 +23,7 @@ class Handlers:
     keys: Keys
     models: Models
     held: HeldAnswers
+    assistant: Assistant
 
     async def rotate_master_key(self, request: access.RotateMasterKey, sender: str) -> Done:
         await self.people.require(request.person, "manage_credentials")
@@ -60,6 +62,7 @@ class Handlers:
 
     async def hold_secrets(self, request: access.HoldSecrets, sender: str) -> Done:
         await self.people.require(request.person, "answer_input_request", request.project)
+        await self.assistant.keep_secrets(request)
         await self.held.hold(request)
         return Done()
 

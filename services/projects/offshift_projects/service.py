@@ -9,6 +9,7 @@ from offshift_contracts import access
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.reports import ModelUsed
 from offshift_projects.admission import Admissions
+from offshift_projects.boots.wiring import start_boots
 from offshift_projects.directory import DirectoryLog
 from offshift_projects.handlers import Handlers
 from offshift_projects.held import HeldAnswers
@@ -35,7 +36,8 @@ async def start(service: Service) -> None:
         await part.start()
     held = await HeldAnswers.open(database, vault)
     projects, values = Projects(directory, models), Values(directory, vault, models)
-    handlers = Handlers(people, vault, keys, models, held)
+    assistant = await start_boots(bus, logs, outbox, projects, values, keys, models)
+    handlers = Handlers(people, vault, keys, models, held, assistant)
 
     people.register(bus)
     projects.register(bus)

@@ -37,7 +37,7 @@ class Driver:
         if not (self._agent and record.agent and self.is_running and record.agent.env == env):
             self.dismiss()
             self._agent = self._type(conversation=record.conversation)
-            command = self._agent.command(launch)
+            command = self._agent.command(replace(launch, variable_names=tuple(env)))
             command = replace(command, env={**env, **command.env})
             record.agent = AgentRecord(program=self._programs.start(command, lines=self._type.speaks_lines), env=env)
         self._apply(self._agent.begin(launch))

@@ -38,7 +38,7 @@ class Launch:
     only_tools: bool = False
     """The agent gets offshift's tools and none of its own: no shell and no files."""
     variable_names: Sequence[str] = ()
-    """Of the project's variables and secrets, for an agent that passes its MCP servers only those it is told of."""
+    """Of its environment, for an agent that passes its MCP servers only those it is told of."""
 
     @property
     def servers(self) -> dict[str, McpServer]:
