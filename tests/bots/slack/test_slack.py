@@ -1,0 +1,130 @@
+"""What is particular to Slack."""
+
+import json
+
+import pytest
+
+from offshift_cli.demo.script import Say
+from offshift_contracts.ids import new_id
+from tests.bots.slack.driver import Thread, buttons, is_progress, shown, sign
+from tests.bots.slack.stand_in import APP_TOKEN, BOT_TOKEN
+from tests.bots.stand_in import FailAfterEffect, RateLimit
+from tests.bots.world import sessions_with
+from tests.harness import wait_until
+
+
+@pytest.fixture
+def slack(bots, bot_stack):
+    return bots.drivers["slack"]
+
+
+def prompts_of(stack, words):
+    [session] = wait_until(lambda: sessions_with(stack, words))
+    return [event["data"]["text"] for event in stack.events(session, "prompt_queued")]
+
+
+def as_app_mention(payload):
+    event = {name: value for name, value in payload["event"].items() if name != "channel_type"}
+    return payload | {"event": event | {"type": "app_mention"}, "event_id": "EvTwin"}
+
+
+def test_the_challenge_is_echoed(slack):
+    signed = sign({"type": "url_verification", "challenge": "c4a11en9e"})
+    assert slack.client.post(slack.url, headers=signed.headers, content=signed.body).text == "c4a11en9e"
+
+
+def test_a_mention_and_its_twin_start_one_session_with_the_thread_as_context(slack, bot_stack):
+    thread, word = slack.new_thread("broken"), new_id()
+    for number in range(5):
+        slack.deliver(sign(slack.event(thread, f"remark {number}: a &lt; b", "stranger")))
+    mention = slack.mention(thread, f"Fix <this> {word}")
+    slack.event(thread, "a later remark")
+    slack.deliver(sign(as_app_mention(mention)))
+    slack.deliver(sign(mention))
+    slack.reply_with(thread, "Failed")
+    remarks = [f"USTRANGER: remark {number}: a < b" for number in range(5)]
+    context = "\n".join(["The Slack thread before this request:", *remarks])
+    assert prompts_of(bot_stack, word) == [f"Fix <this> {word}\n\n{context}"]
+
+
+def test_a_reply_is_a_follow_up_unless_it_is_for_someone_else_or_from_a_bystander(slack, bot_stack):
+    thread, word = slack.new_thread("broken"), new_id()
+    slack.deliver(slack.say(thread, word))
+    for text, sender in [
+        ("<@UVIEWER> look", "member"),
+        ("me too", "stranger"),
+        ("and me", "stranger"),
+        ("more", "member"),
+    ]:
+        slack.deliver(sign(slack.event(thread, text, sender)))
+    wait_until(lambda: sum("Failed" in text for text in slack.replies(thread)) == 2)
+    assert prompts_of(bot_stack, word) == [word, "more"]
+    assert len(slack.replies(thread)) == 3
+
+
+def test_a_direct_message_is_asked_for_its_project(slack, bot_stack):
+    thread, word = Thread("DMEMBER"), new_id()
+    slack.deliver(sign(slack.event(thread, word)))
+    assert "broken, shop" in slack.reply_with(thread, "Which project")
+    slack.deliver(sign(slack.event(thread, "nonsense")))
+    slack.reply_with(thread, "no such project")
+    slack.deliver(slack.choose(thread, "broken"))
+    slack.reply_with(thread, "no libfoo here")
+    assert prompts_of(bot_stack, word) == [word]
+
+
+def test_a_long_answer_is_cut_pings_nobody_and_ends_the_one_progress_message(slack, bot_stack, model):
+    thread = slack.new_thread()
+    marker = model.script(Say("<!channel> <@UMEMBER> @here\n```\n" + "a && b <= 😀\n" * 1000 + "```"))
+    # The first progress message is made, and the bot does not hear of it.
+    faults = slack.stand_in.script(FailAfterEffect(), when=["chat.postMessage", "CSHOP", "Stop"])
+    slack.deliver(slack.say(thread, marker))
+    answer = slack.reply_with(thread, "Done.")
+    [session] = sessions_with(bot_stack, marker)
+    assert "<!channel> <@UMEMBER> @here" in answer and answer.count("a && b") > 80 and answer.count("```") == 2
+    assert answer.endswith(f"the rest is at `offshift show {session}`")
+    [progress] = filter(is_progress, slack.own(thread))
+    assert (shown(progress), buttons(progress), faults) == ("Done.", [], [])
+
+
+def test_socket_mode_acknowledges_what_it_stored_and_connects_again(slack, bot_stack):
+    stand_in, thread, word = slack.stand_in, slack.new_thread("broken"), new_id()
+    payload = slack.mention(thread, word)
+    # One that the bot cannot read does not end the connection.
+    for envelope_id, content in [("odd", {}), ("first", payload), ("again", payload)]:
+        [socket] = wait_until(lambda: list(stand_in.sockets))
+        stand_in.call(socket.send_json({"type": "events_api", "envelope_id": envelope_id, "payload": content}))
+        wait_until(lambda: envelope_id in stand_in.acknowledged)  # noqa: B023
+        if envelope_id == "first":
+            stand_in.script(RateLimit(1), when=["apps.connections.open"])
+            stand_in.call(socket.send_json({"type": "disconnect", "reason": "refresh_requested"}))
+            wait_until(lambda: socket not in stand_in.sockets)  # noqa: B023
+    slack.reply_with(thread, "Failed")
+    assert prompts_of(bot_stack, word) == [word]
+
+
+def test_a_reply_waits_for_a_revoked_token_to_be_restored(slack):
+    thread, seen = slack.new_thread(), len(slack.stand_in.seen)
+    slack.stand_in.expire_tokens()
+    try:
+        slack.deliver(slack.say(thread, "Hello", "stranger"))
+        wait_until(lambda: len(slack.stand_in.seen) >= seen + 2)
+        assert not slack.replies(thread)
+    finally:
+        slack.stand_in.issue_token(BOT_TOKEN), slack.stand_in.issue_token(APP_TOKEN)
+    slack.reply_with(thread, "offshift user link")
+
+
+def test_the_bot_works_without_a_threads_history(slack, bot_stack, monkeypatch):
+    monkeypatch.setattr(slack.stand_in, "scopes", ["chat:write"])
+    thread, word = slack.new_thread("broken"), new_id()
+    slack.event(thread, "unreadable")
+    slack.deliver(slack.say(thread, word))
+    slack.reply_with(thread, "Failed")
+    assert prompts_of(bot_stack, word) == [word]
+
+
+def test_a_body_that_is_too_long_or_not_a_delivery_is_refused(slack):
+    signed = sign({"type": "event_callback"})
+    assert slack.post(signed) == 400
+    assert slack.post(signed._replace(body=json.dumps("x" * 26 * 2**20).encode())) in (413, None)
