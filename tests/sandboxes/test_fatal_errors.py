@@ -1,7 +1,7 @@
 import pytest
 
 from tests.harness import wait_until
-from tests.sandboxes.support import GATE, directories, kill_sandbox, open_gate, outcomes, reach_gate, sandbox_id
+from tests.sandboxes.support import GATE, directories, open_gate, outcomes, reach_gate
 
 LIFECYCLE = ("error_reported", "prompt_settled", "session_failed")
 
@@ -59,23 +59,6 @@ def test_an_agent_that_will_not_start(make_stack, make_repository, command, word
     view = stack.wait(stack.start(make_repository(), "work", agent="broken"))
     assert (view["status"], view["error_code"]) == ("failed", "agent_start_failed")
     assert words in view["error"]
-
-
-def test_a_killed_sandbox_fails_its_prompts_and_a_follow_up_starts_from_the_last_checkpoint(
-    stack, make_repository, receiver
-):
-    repository = make_repository()
-    session = stack.start(repository, "echo saved > saved", publish=False)
-    stack.send(session, f"echo lost > lost; {GATE}", callback_url=receiver.url)
-    stack.send(session, "true")
-    reach_gate(stack, session)
-    kill_sandbox(sandbox_id(stack, session))
-
-    assert receiver.wait()[0].json["data"]["error_code"] == "sandbox_lost"
-    view = stack.wait(session)
-    assert (view["status"], outcomes(view)) == ("failed", ["completed", "failed", "failed"])
-    stack.send(session, "test -f saved && test ! -e lost")
-    assert stack.wait(session)["outcome"] == "completed"
 
 
 def test_a_script_that_fails_fails_only_its_own_prompt_and_its_work_is_kept(stack, make_repository):

@@ -12,9 +12,7 @@ from tests.harness import wait_until
 from tests.sandboxes.support import (
     GATE,
     directories,
-    kill_sandbox,
     open_gate,
-    outcomes,
     printed,
     reach_gate,
     sandbox_id,
@@ -66,17 +64,6 @@ def test_killing_a_server_interrupts_neither_a_boot_nor_a_turn(make_stack, make_
         assert remote.read(stack.wait(session)["branch"], "runs") == "ran\n"
     assert printed(stack, working) == WHOLE
     wait_until(lambda: len({call.headers["webhook-id"] for call in receiver.calls}) == 2)
-
-
-def test_a_sandbox_that_died_while_its_host_was_away_fails_its_prompt_once(make_stack, make_repository):
-    stack = make_stack(separate=True)
-    session = stack.start(make_repository(), GATE)
-    reach_gate(stack, session)
-    stack.kill("sandboxes", signal.SIGSTOP)
-    kill_sandbox(sandbox_id(stack, session))
-    stack.kill("sandboxes")
-    assert stack.wait(session)["error_code"] == "sandbox_lost"
-    assert len(stack.events(session, "turn_started")) == 1
 
 
 def test_a_probe_finds_a_run_that_its_host_has_no_trace_of_and_the_stray_is_ended(make_stack, make_repository):
@@ -146,17 +133,3 @@ def test_after_down_and_up_with_every_view_dropped_the_answers_are_the_same(make
     stack.send(sessions[0], "cp a b")
     assert {"a", "b"} < set(repository.files(stack.wait(sessions[0])["branch"]))
     assert len(stack.events(sessions[1], "turn_started")) == 1
-
-
-def test_down_fails_a_running_prompt_and_leaves_an_idle_session_idle(make_stack, make_repository):
-    stack, repository = make_stack(), make_repository()
-    idle, running = stack.start(repository, "touch a"), stack.start(repository, GATE)
-    stack.wait(idle)
-    reach_gate(stack, running)
-    sandboxes = [sandbox_id(stack, session) for session in (idle, running)]
-    stack.down()
-    assert [sandbox_processes(sandbox) for sandbox in sandboxes] == [[], []]
-    stack.up()
-    assert stack.wait(running)["error_code"] == "sandbox_lost"
-    wait_until(lambda: not directories(stack))
-    assert (stack.show(idle)["status"], outcomes(stack.show(idle))) == ("idle", ["completed"])

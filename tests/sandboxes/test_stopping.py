@@ -8,27 +8,9 @@ from tests.sandboxes.support import (
     open_gate,
     outcomes,
     printed,
-    processes_with,
     reach_gate,
     stop,
 )
-
-
-def test_a_stop_ends_the_whole_tree_saves_the_work_and_the_next_prompt_runs(stack, make_repository):
-    repository, name = make_repository(), f"stubborn-{os.urandom(4).hex()}"
-    child = f"exec -a {name} sleep 1000"
-    tree = f"trap '' TERM INT HUP; setsid env -i /bin/bash -c '({child}) &'; ({child}) &"
-    session = stack.start(repository, f"echo 'so far' > work\n{tree}\n{GATE}")
-    reach_gate(stack, session)
-    wait_until(lambda: len(processes_with(f"{name}\0")) == 2)
-    stop(stack, session)
-
-    view = stack.wait(session)
-    assert (view["status"], view["outcome"], view["error"], view["branch"]) == ("idle", "cancelled", None, None)
-    assert processes_with(f"{name}\0") == []
-    assert "+so far" in stack.api.get(f"/api/v1/sessions/{session}/diff").text
-    stack.send(session, "echo more >> work")
-    assert repository.read(stack.wait(session)["branch"], "work") == "so far\nmore\n"
 
 
 def test_a_stop_during_setup_ends_the_sandbox_and_no_agent_starts(stack, make_repository):

@@ -33,6 +33,7 @@ def doctor(argv: list[str]) -> int:
         "nats": lambda: find_program("nats-server"),
         "git": lambda: find_program("git"),
         "sandbox": _bubblewrap,
+        "docker": _docker,
         "stack": _stack,
     }
     with suppress(CommandError):  # A settings file that cannot be read is a fault of its own, above.
@@ -87,6 +88,13 @@ def _bubblewrap() -> str:
             " and kernel.apparmor_restrict_unprivileged_userns; a container must be privileged"
         )
     return str(program)
+
+
+def _docker() -> str:
+    """Never a fault, since only sessions that ask for Docker need it."""
+    from offshift_sandboxes.backends.checkup import describe_docker
+
+    return describe_docker()
 
 
 def _stack() -> str:

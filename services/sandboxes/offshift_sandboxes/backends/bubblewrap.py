@@ -1,18 +1,23 @@
 """Sandboxes as bubblewrap processes. They are detached, and found again by a tag on their command line."""
 
 import asyncio
-import os
-import signal
+import resource
 import subprocess
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from offshift_contracts.limits import keep_end
 from offshift_contracts.values import Cause, Failure
+from offshift_sandboxes.backends.cgroups import SandboxCgroups
 from offshift_sandboxes.backends.interface import StartFailed
-from offshift_sandboxes.backends.runtime import ENVIRONMENT, Runtime, sandbox_owner
+from offshift_sandboxes.backends.libraries import own_loader
+from offshift_sandboxes.backends.limits import LimitWatch, Meter
+from offshift_sandboxes.backends.processes import kill_tagged, process_ended, tagged_processes
+from offshift_sandboxes.backends.runtime import ENVIRONMENT, Runtime, python_command, sandbox_owner
+from offshift_sandboxes.backends.settings import BackendSettings
+from offshift_sandboxes.backends.tally import Tally
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_supervisor import layout
 
@@ -21,7 +26,7 @@ SYSTEM_DIRECTORIES = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
 SHARED_ETC = (
     *("alternatives", "ca-certificates", "crypto-policies", "fonts", "java-*", "ld.so.*", "localtime", "magic*"),
     *("mime.types", "os-release", "perl", "pki/ca-trust", "pki/tls/certs", "protocols", "python3*", "services"),
-    *("ssl/certs", "ssl/openssl.cnf", "terminfo", "debian_version"),
+    *("ssl/certs", "ssl/openssl.cnf", "terminfo", "debian_version", "apt/keyrings", "apt/trusted.gpg*"),
 )
 ISOLATION = (
     *("--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
@@ -29,65 +34,41 @@ ISOLATION = (
     *("--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm"),
 )
 ERRORS_FILE = "errors"
-
-
-def _tagged_processes(host: str) -> dict[str, list[int]]:
-    """The processes of each of this host's sandboxes: bubblewrap's, and the supervisor."""
-    found, tag = defaultdict(list), f"\0offshift-sandbox:{host}:".encode()
-    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (five times faster)
-        with suppress(OSError), open(f"/proc/{name}/cmdline", "rb") as file:  # noqa: PTH123
-            _, is_tagged, sandbox = file.read().rpartition(tag)
-            if is_tagged:
-                found[sandbox.rstrip(b"\0").decode(errors="replace")].append(int(name))
-    return found
-
-
-async def _ended(pid: int, send: signal.Signals | None = None) -> None:
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
-    with suppress(ProcessLookupError):
-        pidfd = os.pidfd_open(pid)
-        try:
-            loop.add_reader(pidfd, ended.set)
-            if send:
-                signal.pidfd_send_signal(pidfd, send)
-            await ended.wait()
-        finally:
-            loop.remove_reader(pidfd)
-            os.close(pidfd)
+DYING_CHECKS = 1000
 
 
 class Bubblewrap:
-    def __init__(self, host: str, runtime: Runtime, hidden: Path) -> None:
-        """`hidden` stays out of sight even if it lies in a system directory."""
-        self._host, self._runtime, self._hidden = host, runtime, hidden
+    def __init__(self, host: str, runtime: Runtime, directory: Path, settings: BackendSettings) -> None:
+        self._tag, self._runtime, self._settings = f"offshift-sandbox:{host}", runtime, settings
+        self._python = python_command(own_loader())
+        self._cgroups = SandboxCgroups(host, directory / "cgroups", settings)
+        self._cgroups.remove_unused()
         self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._watches: dict[str, LimitWatch] = {}
 
     def command(self, module: str, *arguments: str) -> list[str]:
-        return self._runtime.command(module, *arguments)
+        return [*self._python, "-m", module, *arguments]
 
     async def running(self) -> set[str]:
-        return set(_tagged_processes(self._host))
+        return set(tagged_processes(self._tag))
 
     async def start(self, directory: SandboxDirectory, read_only: Mapping[str, Path], image: str | None) -> None:
-        owner, runtime = sandbox_owner(), self._runtime
-        read_only = {
-            **runtime.mounts,
-            **read_only,
-            str(Path(layout.BROKER_SOCKET).parent): directory.broker_socket.parent,
-        }
-        arguments = ["bwrap", *ISOLATION, *_system_mounts(self._hidden)]
+        owner, read_only = sandbox_owner(), self._runtime.read_only(directory, read_only)
+        cgroup = self._cgroups.create(directory.sandbox)
+        self._watch(directory, is_new=True)
+        arguments = [*(cgroup.entering() if cgroup else ()), "bwrap", *ISOLATION, *_system_mounts(self._settings.home)]
         for option, mounts in (("--ro-bind", _shared_etc() | read_only), ("--bind", directory.writable)):
             for inside, outside in mounts.items():
                 # Left to itself, bubblewrap makes the directories above a mount for their owner alone.
                 arguments += ["--dir", str(Path(inside).parent), option, str(outside), inside]
         arguments += ["--remount-ro", "/", "--chdir", layout.WORKSPACE]
         if owner is None:
-            arguments += ["--unshare-user", "--"]
+            arguments += ["--unshare-user", "--", *(() if cgroup else self._fork_barrier())]
         else:
             arguments += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP", "--"]
             arguments += ["setpriv", f"--reuid={owner}", f"--regid={owner}", "--clear-groups"]
             arguments += ["--inh-caps=-all", "--bounding-set=-all", "--no-new-privs"]
-        arguments += runtime.command("offshift_supervisor", f"offshift-sandbox:{self._host}:{directory.sandbox}")
+        arguments += self.command("offshift_supervisor", f"{self._tag}:{directory.sandbox}")
         try:
             with (directory.path / ERRORS_FILE).open("wb") as errors:
                 self._children[directory.sandbox] = subprocess.Popen(
@@ -102,30 +83,64 @@ class Bubblewrap:
         except OSError as error:
             raise StartFailed(f"bubblewrap did not start: {error}") from None
 
+    async def broken_limit(self, directory: SandboxDirectory) -> Failure | None:
+        return await self._watch(directory).broken()
+
     async def ended(self, directory: SandboxDirectory) -> Failure:
-        child = self._children.get(directory.sandbox)
-        if pid := child.pid if child else min(_tagged_processes(self._host)[directory.sandbox], default=None):
-            await _ended(pid)
-        said = ""
-        with suppress(OSError), (directory.path / ERRORS_FILE).open("rb") as errors:
-            said = keep_end(errors.read(16_000).decode(errors="replace").strip(), 1000)
-        if said.startswith(("bwrap:", "setpriv:")):
-            return Failure(code=Cause.SANDBOX_START_FAILED, message=f"the sandbox did not start: {said}")
-        return Failure(
-            code=Cause.SANDBOX_LOST, message=f"the sandbox died: {said}" if said else "the sandbox was killed"
-        )
+        watch = self._watch(directory)
+        failure = await watch.until(self._death(directory, watch))
+        if watch.is_out_of_disk:
+            await kill_tagged(self._tag, directory.sandbox)
+        return failure
 
     async def kill(self, sandbox: str) -> None:
-        """When its supervisor has ended, the kernel has ended all else in it."""
+        self._watches.pop(sandbox, None)
         if child := self._children.pop(sandbox, None):
             child.kill()
-            await _ended(child.pid)
+            await process_ended(child.pid)
             child.wait()
-        while pids := _tagged_processes(self._host)[sandbox]:
-            await asyncio.gather(*(_ended(pid, signal.SIGKILL) for pid in pids))
+        await kill_tagged(self._tag, sandbox)
+        # A process that is dying has lost its tag, and is still in its group.
+        for _ in range(DYING_CHECKS):
+            if self._cgroups.remove(sandbox):
+                break
+            await asyncio.sleep(0.01)
+
+    async def _death(self, directory: SandboxDirectory, watch: LimitWatch) -> Failure:
+        child = self._children.get(directory.sandbox)
+        if pid := child.pid if child else min(tagged_processes(self._tag)[directory.sandbox], default=None):
+            await process_ended(pid)
+        said = ""
+        with suppress(OSError), (directory.path / ERRORS_FILE).open("rb") as errors:
+            said = errors.read(16_000).decode(errors="replace").strip()
+        if said.startswith(("bwrap:", "setpriv:", "cgroup:", "prlimit:")):
+            message = f"the sandbox did not start: {keep_end(said, 1000)}"
+            return Failure(code=Cause.SANDBOX_START_FAILED, message=message)
+        return watch.failure_from(said)
+
+    def _watch(self, directory: SandboxDirectory, *, is_new: bool = False) -> LimitWatch:
+        if (sandbox := directory.sandbox) not in self._watches:
+            self._watches[sandbox] = LimitWatch(directory, self._settings, partial(self._meter, sandbox), is_new=is_new)
+        return self._watches[sandbox]
+
+    def _meter(self, sandbox: str) -> Meter | None:
+        if cgroup := self._cgroups.find(sandbox):
+            return cgroup
+        for pid in tagged_processes(self._tag)[sandbox]:
+            with suppress(OSError):
+                # Until it has become the supervisor, a process may still see the host's `/proc`.
+                if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(f"{self._python[0]}\0".encode()):
+                    return Tally(pid, self._settings)
+        return None
+
+    def _fork_barrier(self) -> list[str]:
+        """Holds between two tallies. The kernel counts for each user namespace."""
+        most, (_, hard) = 2 * self._settings.sandbox_processes, resource.getrlimit(resource.RLIMIT_NPROC)
+        return ["prlimit", f"--nproc={most}"] if hard == resource.RLIM_INFINITY or most < hard else []
 
 
 def _system_mounts(hidden: Path) -> Iterator[str]:
+    """`hidden` stays out of sight even if it lies in a system directory."""
     for path in (Path("/", name) for name in SYSTEM_DIRECTORIES):
         if path.is_symlink():
             yield from ("--symlink", str(path.readlink()), str(path))
@@ -137,4 +152,5 @@ def _system_mounts(hidden: Path) -> Iterator[str]:
 
 
 def _shared_etc() -> dict[str, Path]:
-    return {str(path): path for pattern in SHARED_ETC for path in Path("/etc").glob(pattern) if path.exists()}
+    paths = (Path(layout.DPKG_STATUS), *(path for pattern in SHARED_ETC for path in Path("/etc").glob(pattern)))
+    return {str(path): path for path in paths if path.exists()}

@@ -1,13 +1,25 @@
 """The kinds of sandbox by name."""
 
+import resource
 from contextlib import AsyncExitStack
 
 from offshift_sandboxes.backends.bubblewrap import Bubblewrap
+from offshift_sandboxes.backends.docker import Docker
 from offshift_sandboxes.backends.interface import Backend
 from offshift_sandboxes.backends.runtime import Runtime
+from offshift_sandboxes.backends.settings import BackendSettings
 from offshift_sandboxes.settings import SandboxesSettings
+
+# Each of a sandbox's connections takes two of its host's files, and the usual soft limit is 1,024.
+OPEN_FILES = 65_536
 
 
 async def open_backends(host: str, settings: SandboxesSettings, resources: AsyncExitStack) -> dict[str, Backend]:
-    runtime = Runtime(settings.host_directory / "runtime")
-    return {"bubblewrap": Bubblewrap(host, runtime, settings.home)}
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+    directory, own = settings.host_directory, BackendSettings()
+    runtime = Runtime(directory / "runtime")
+    return {
+        "bubblewrap": Bubblewrap(host, runtime, directory, own),
+        "docker": Docker(host, runtime, directory, own, resources),
+    }

@@ -12,6 +12,10 @@ class StartFailed(Exception):
     pass
 
 
+class EngineFault(Exception):
+    """A container engine is away, or has refused."""
+
+
 class Backend(Protocol):
     async def running(self) -> set[str]:
         """The ids of this host's sandboxes that exist, whoever started them."""
@@ -20,7 +24,10 @@ class Backend(Protocol):
         """Start the supervisor, with `directory.writable` and `read_only` mounted. Once killed, it may start again."""
 
     async def ended(self, directory: SandboxDirectory) -> Failure:
-        """Wait until the sandbox dies or breaks a limit, and say why."""
+        """Wait until the sandbox dies or breaks a limit, and say why. One that is out of disk is killed at once."""
+
+    async def broken_limit(self, directory: SandboxDirectory) -> Failure | None:
+        """Look now, since a broken limit explains whatever has just gone wrong inside."""
 
     async def kill(self, sandbox: str) -> None:
         """Return once nothing of it is left."""

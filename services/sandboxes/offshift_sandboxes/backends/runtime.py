@@ -3,24 +3,27 @@
 import compileall
 import hashlib
 import os
-import re
 import shutil
 import sys
 import sysconfig
+from collections.abc import Mapping
 from pathlib import Path
 
 import offshift_supervisor
+from offshift_sandboxes.backends.apt_sources import apt_sources
+from offshift_sandboxes.directory import SandboxDirectory
 from offshift_supervisor import layout
 
 # No account on the host has this id.
 UID_UNDER_ROOT = 61_471
 USER = "agent"
+OWN_PROGRAMS = f"{layout.HOME}/.local/bin"
 
 _PYTHON = f"{layout.PYTHON}/bin/python"
 _PROXY = f"http://127.0.0.1:{layout.PROXY_PORT}"
 
 ENVIRONMENT = {
-    "PATH": f"{layout.HOME}/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "PATH": layout.PATH,
     "HOME": layout.HOME,
     "USER": USER,
     "SHELL": "/bin/bash",
@@ -44,19 +47,23 @@ class Runtime:
         root = directory / hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
         if not root.exists():
             _write(root, files)
-        self.mounts = {
+        self._mounts = {
             layout.PACKAGES: root / "lib",
             _PYTHON: Path(sys.executable).resolve(),
             f"{_PYTHON}._pth": root / "python._pth",
             f"{layout.PYTHON}/lib": stdlib.parent,
             **{f"/etc/{path.name}": path for path in (root / "etc").iterdir()},
         }
-        # Its own libraries are not where its build expects them. A variable would leak to every program it starts.
-        loader = re.search(r"/\S*/ld-[^/\s]*\.so[.\d]*$", Path("/proc/self/maps").read_text(), re.MULTILINE)
-        self._python = [loader[0], "--library-path", f"{layout.PYTHON}/lib", _PYTHON] if loader else [_PYTHON]
 
-    def command(self, module: str, *arguments: str) -> list[str]:
-        return [*self._python, "-m", module, *arguments]
+    def read_only(self, directory: SandboxDirectory, more: Mapping[str, Path]) -> dict[str, Path]:
+        """By their paths inside."""
+        return {**self._mounts, **more, str(Path(layout.BROKER_SOCKET).parent): directory.broker_socket.parent}
+
+
+def python_command(loader: Path | None, *libraries: str) -> list[str]:
+    """Its own libraries are not where its build expects them. A variable would leak to every program it starts."""
+    path = ":".join([*libraries, f"{layout.PYTHON}/lib"])
+    return [str(loader), "--library-path", path, _PYTHON] if loader else [_PYTHON]
 
 
 def _supervisor_files() -> dict[str, str]:
@@ -74,6 +81,7 @@ def _generated_files(stdlib_name: str) -> dict[str, str]:
         "etc/group": f"root:x:0:\n{USER}:x:{gid}:\n",
         "etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+        **{f"lib/apt/{name}": text for name, text in apt_sources().items()},
     }
 
 

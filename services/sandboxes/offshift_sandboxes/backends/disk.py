@@ -1,0 +1,62 @@
+"""Watching what a sandbox writes. Its files are counted only when their file system has grown enough to matter."""
+
+import asyncio
+import shutil
+import time
+
+from offshift_sandboxes.backends.settings import BackendSettings
+from offshift_sandboxes.directory import SandboxDirectory
+
+# What a sandbox may still add once the host is into its reserve, so that modest work finishes.
+ALLOWANCE_BYTES = 64 * 1024**2
+# Below this every sandbox ends, since a file that is open but deleted is counted against none.
+LAST_BYTES = 128 * 1024**2
+# Counting takes at most one part in this many of the time.
+REST = 5
+
+
+class DiskWatch:
+    def __init__(self, directory: SandboxDirectory, settings: BackendSettings, *, is_new: bool) -> None:
+        self._directory, self._limit, self._reserve = (
+            directory,
+            settings.sandbox_disk_bytes,
+            settings.disk_reserve_bytes,
+        )
+        self._free = shutil.disk_usage(directory.path).free
+        # As far as can be told without counting.
+        self._most = 0 if is_new else self._limit + 1
+        self._size_at_reserve = 0 if is_new and self._free < self._reserve else None
+        self._rest_until = 0.0
+
+    async def complaint(self, *, now: bool) -> str | None:
+        free = shutil.disk_usage(self._directory.path).free
+        self._most, self._free = self._most + max(self._free - free, 0), free
+        if free < min(self._reserve, LAST_BYTES):
+            return self._host_is_full()
+        if free >= self._reserve:
+            self._size_at_reserve, room = None, int(self._limit)
+        else:
+            room = -1 if self._size_at_reserve is None else min(self._limit, self._size_at_reserve + ALLOWANCE_BYTES)
+        if self._most <= room or (not now and time.monotonic() < self._rest_until):
+            return None
+        self._most = size = await self._count()
+        if size > self._limit:
+            return (
+                f"the sandbox wrote more than its {self._limit.human_readable()} of disk (OFFSHIFT_SANDBOX_DISK_BYTES)"
+            )
+        if free < self._reserve and self._size_at_reserve is None:
+            self._size_at_reserve = size
+        return self._host_is_full() if size > room >= 0 else None
+
+    def _host_is_full(self) -> str:
+        reserve = f"{self._reserve.human_readable()} (OFFSHIFT_DISK_RESERVE_BYTES)"
+        return f"the sandbox was ended because its host's disk has less free space than the reserve of {reserve}"
+
+    async def _count(self) -> int:
+        began, pipe, quiet = time.monotonic(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+        du = await asyncio.create_subprocess_exec(
+            "du", "-skc", *self._directory.writable.values(), stdin=quiet, stdout=pipe, stderr=quiet
+        )
+        sizes, _ = await du.communicate()
+        self._rest_until = began + (time.monotonic() - began) * REST
+        return int(sizes.splitlines()[-1].split()[0]) * 1024 if sizes else 0

@@ -1,0 +1,159 @@
+"""What holds for every kind of sandbox, on the real stack."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from offshift_cli.demo.script import Run, Say
+from offshift_supervisor import layout
+from tests.harness import wait_until
+from tests.sandboxes.support import (
+    GATE,
+    directories,
+    kill_sandbox,
+    open_gate,
+    outcomes,
+    printed,
+    processes_with,
+    reach_gate,
+    sandbox_id,
+    stop,
+)
+
+
+@pytest.fixture
+def stack(stack_with, model):
+    return stack_with(**model.settings)
+
+
+def completed(stack, session):
+    view = stack.wait(session)
+    assert (view["error"], view["outcome"]) == (None, "completed")
+    return view
+
+
+def test_a_prompt_after_setup_becomes_a_branch(stack, make_repository):
+    repository = make_repository({".offshift/setup.sh": "echo héllo > ~/greeting\n", "old/a": "a\n"})
+    done = stack.cli("run", repository, "cp ~/greeting .; git mv old new", "--agent", "shell", "--sandbox", stack.kind)
+    assert done.returncode == 0, done.stdout + done.stderr
+    [branch] = set(repository.branches()) - {"main"}
+    assert (repository.read(branch, "greeting"), repository.read(branch, "new/a")) == ("héllo\n", "a\n")
+
+
+def test_claude_code_works_and_is_resumed_in_a_later_sandbox(stack, model, make_repository):
+    repository = make_repository()
+    first = model.script(Run("echo 1 > work"), Say("Done."))
+    completed(stack, session := stack.start(repository, f"The password is quince. {first}", agent="claude"))
+    kill_sandbox(sandbox_id(stack, session))
+    wait_until(lambda: stack.is_clear_of(session))
+
+    stack.send(session, second := model.script(Run("echo 2 >> work"), Say("Done.")))
+    assert repository.read(completed(stack, session)["branch"], "work") == "1\n2\n"
+    assert any("quince" in entry.text for entry in model.requests_for(second)[-1].conversation)
+
+
+def test_a_sandbox_has_no_privilege_no_network_and_nothing_of_the_host(stack, make_repository, receiver):
+    private = " ".join(
+        map(str, [stack.home, Path.home() / ".cache", Path(__file__), "/etc/shadow", "/run/docker.sock"])
+    )
+    port = receiver.url.split("/")[2].partition(":")[2]
+    commands = {
+        "ids": "id -u; id -G",
+        "status": "grep -E '^(Cap|NoNewPrivs)' /proc/self/status",
+        "first": "tr '\\0' ' ' < /proc/1/cmdline",
+        "processes": "cat /proc/[0-9]*/comm",
+        "variables": "env",
+        "writable": f"for p in / /usr /etc {layout.PACKAGES} {layout.OBJECTS} /tmp; do touch $p/new && echo $p; done",
+        "seen": f"ls -d /usr {private}",
+        "interfaces": "tail -n +3 /proc/net/dev | cut -d: -f1",
+        "direct": f"for p in {port} {layout.PROXY_PORT}; do (: > /dev/tcp/127.0.0.1/$p) && echo $p; done",
+    }
+    repository = make_repository()
+    script = "".join(f"( {command}\n) > {name} || true\n" for name, command in commands.items())
+    branch = completed(stack, stack.start(repository, script))["branch"]
+    said = {name: repository.read(branch, name).strip() for name in commands}
+
+    assert said["ids"] and "0" not in said["ids"].split()
+    assert dict(line.split(":\t") for line in said["status"].splitlines()) == {
+        **dict.fromkeys(("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"), "0" * 16),
+        "NoNewPrivs": "1",
+    }
+    assert "offshift_supervisor" in said["first"]
+    assert not {"postgres", "nats-server"} & set(said["processes"].split())
+    assert not any(text in said["variables"] for text in (str(stack.home), "nats://", stack.token))
+    assert (said["writable"], said["seen"], said["direct"]) == ("/tmp", "/usr", str(layout.PROXY_PORT))
+    # Some kernels put their idle tunnel devices into every namespace.
+    assert [name for name in said["interfaces"].split() if not name.endswith("0") or name == "eth0"] == ["lo"]
+
+
+def test_a_stop_ends_the_whole_tree_saves_the_work_and_the_next_prompt_runs(stack, make_repository):
+    repository, name = make_repository(), f"stubborn-{os.urandom(4).hex()}"
+    child = f"exec -a {name} sleep 1000"
+    tree = f"trap '' TERM INT HUP; setsid env -i /bin/bash -c '({child}) &'; ({child}) &"
+    session = stack.start(repository, f"echo 'so far' > work\n{tree}\n{GATE}")
+    reach_gate(stack, session)
+    wait_until(lambda: len(processes_with(f"{name}\0")) == 2)
+    stop(stack, session)
+
+    view = stack.wait(session)
+    assert (view["status"], view["outcome"], view["error"], view["branch"]) == ("idle", "cancelled", None, None)
+    assert processes_with(f"{name}\0") == []
+    assert "+so far" in stack.api.get(f"/api/v1/sessions/{session}/diff").text
+    stack.send(session, "echo more >> work")
+    assert repository.read(stack.wait(session)["branch"], "work") == "so far\nmore\n"
+
+
+def test_a_killed_sandbox_fails_its_prompts_and_a_follow_up_starts_from_the_last_checkpoint(
+    stack, make_repository, receiver
+):
+    repository = make_repository()
+    session = stack.start(repository, "echo saved > saved", publish=False)
+    stack.send(session, f"echo lost > lost; {GATE}", callback_url=receiver.url)
+    stack.send(session, "true")
+    reach_gate(stack, session)
+    kill_sandbox(sandbox_id(stack, session))
+
+    assert receiver.wait()[0].json["data"]["error_code"] == "sandbox_lost"
+    view = stack.wait(session)
+    assert (view["status"], outcomes(view)) == ("failed", ["completed", "failed", "failed"])
+    stack.send(session, "test -f saved && test ! -e lost")
+    assert stack.wait(session)["outcome"] == "completed"
+
+
+def test_restarted_services_adopt_a_turn_and_clear_up_after_a_sandbox_that_died(stack, make_repository):
+    repository = make_repository()
+    living = stack.start(repository, f"echo ran >> runs; echo before; {GATE}; echo after")
+    dying = stack.start(repository, GATE)
+    for session in (living, dying):
+        reach_gate(stack, session)
+    doomed = sandbox_id(stack, dying)
+    stack.kill("services", signal.SIGSTOP)
+    kill_sandbox(doomed)
+    stack.kill("services")
+    stack.until(living, lambda view: view["status"] == "working")
+    wait_until(lambda: len(stack.events(living, "sandbox_leased")) == 2)
+    open_gate(stack, living)
+
+    assert repository.read(completed(stack, living)["branch"], "runs") == "ran\n"
+    assert printed(stack, living) == "before\nat the gate\nafter\n"
+    assert stack.wait(dying)["error_code"] == "sandbox_lost"
+    assert len(stack.events(dying, "turn_started")) == 1
+    wait_until(lambda: stack.is_clear_of(dying))
+
+
+def test_down_leaves_nothing_running_fails_a_running_prompt_and_leaves_an_idle_session_idle(stack, make_repository):
+    repository = make_repository()
+    idle, running = stack.start(repository, "touch a"), stack.start(repository, GATE)
+    completed(stack, idle)
+    reach_gate(stack, running)
+    sandboxes = [sandbox_id(stack, session) for session in (idle, running)]
+    assert all(map(stack.traces, sandboxes))
+    stack.down()
+    left = list(map(stack.traces, sandboxes))
+    stack.up()
+    assert left == [[], []]
+    assert stack.wait(running)["error_code"] == "sandbox_lost"
+    wait_until(lambda: not directories(stack))
+    assert (stack.show(idle)["status"], outcomes(stack.show(idle))) == ("idle", ["completed"])

@@ -1,0 +1,73 @@
+"""What is particular to containers: images, and an engine that may be away."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.backends.engine import EMPTY_IMAGE, IMAGE
+from tests.harness import wait_until
+from tests.sandboxes.support import GATE, directories, open_gate, reach_gate, sandbox_id, sandbox_processes
+
+pytestmark = pytest.mark.parametrize("kind", ["docker"])
+
+
+@pytest.fixture
+def stack(stack_with):
+    return stack_with()
+
+
+def test_the_images_environment_is_kept_and_it_needs_no_python(stack, make_repository):
+    repository = make_repository()
+    session = stack.start(repository, 'echo "$FROM_IMAGE $PATH $(command -v python3 python)" > seen')
+    found, path = repository.read(stack.wait(session)["branch"], "seen").split()
+    assert (found, path.endswith(":/image/bin:/usr/bin:/bin")) == ("yes", True)
+    [container] = stack.engine.containers(sandbox_id(stack, session))
+    assert container["Labels"]["offshift.session"] == session
+    assert {mount["Type"] for mount in container["Mounts"]} <= {"bind", "tmpfs"}
+
+
+def test_an_absent_engine_fails_a_new_sandbox_and_neither_ends_nor_loses_an_old_one(stack, make_repository):
+    repository = make_repository()
+    kept, released = stack.start(repository, f"{GATE}; touch work"), stack.start(repository, GATE)
+    for session in (kept, released):
+        reach_gate(stack, session)
+    sandbox = sandbox_id(stack, released)
+    stack.engine.go_away()
+    try:
+        stack.kill("services")
+        stack.wait_healthy()
+        view = stack.wait(stack.start(repository, "true"))
+        assert view["error_code"] == "sandbox_start_failed"
+        assert f"no Docker engine answers at {stack.engine.address} (OFFSHIFT_DOCKER_HOST)" in view["error"]
+        assert f"no Docker engine answers at {stack.engine.address}" in stack.cli("doctor").stdout
+        open_gate(stack, kept)
+        assert stack.wait(kept)["outcome"] == "completed"
+        stack.down()
+        assert not sandbox_processes(sandbox)
+    finally:
+        stack.engine.come_back()
+        stack.up()
+    wait_until(lambda: not directories(stack) and stack.is_clear_of(released) and stack.is_clear_of(kept))
+    assert IMAGE in stack.cli("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("image", "words"),
+    [
+        (EMPTY_IMAGE, "the image has no git and no bash"),
+        # The engine has a network of its own, with nothing on it.
+        ("localhost:1/absent", "the image localhost:1/absent is not on this machine, and could not be pulled"),
+    ],
+)
+def test_an_image_that_will_not_do_says_why(stack_with, make_repository, image, words):
+    stack = stack_with(docker_image=image)
+    view = stack.wait(session := stack.start(make_repository(), "true"))
+    assert (view["error_code"], words in view["error"]) == ("sandbox_start_failed", True), view["error"]
+    wait_until(lambda: stack.is_clear_of(session))
+
+
+def test_a_host_that_has_started_no_container_never_loads_the_client(kind):
+    script = "import runpy, sys; runpy.run_module('offshift_sandboxes.shutdown', run_name='__main__')"
+    script += "; sys.exit('aiodocker' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)

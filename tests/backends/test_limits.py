@@ -1,0 +1,46 @@
+"""A sandbox that fills something fails with that reason. Each load is bounded, should a limit not hold."""
+
+import pytest
+
+from tests.harness import wait_until
+from tests.sandboxes.support import GATE, open_gate, reach_gate
+
+LIMITS = {"sandbox_memory_bytes": "96MiB", "sandbox_processes": 64, "sandbox_disk_bytes": "20MiB"}
+MEMORY = "head -c 300M /dev/zero | tail -c 300M > /dev/null"
+PROCESSES = "sh -c 'for n in $(seq 100); do sleep 100 & done'"
+DISK = "head -c 40M /dev/zero > /tmp/large"
+LOADS = [
+    pytest.param(MEMORY, "96.0MiB of memory (OFFSHIFT_SANDBOX_MEMORY_BYTES)", id="memory"),
+    pytest.param(PROCESSES, "64 processes and threads (OFFSHIFT_SANDBOX_PROCESSES)", id="processes"),
+    pytest.param(DISK, "20.0MiB of disk (OFFSHIFT_SANDBOX_DISK_BYTES)", id="disk"),
+]
+
+
+@pytest.fixture
+def stack(stack_with):
+    return stack_with(**LIMITS)
+
+
+@pytest.mark.parametrize(("load", "words"), LOADS)
+def test_a_full_sandbox_fails_with_the_reason_and_its_neighbour_finishes(stack, make_repository, load, words):
+    repository = make_repository()
+    neighbour = stack.start(repository, f"{GATE}; echo fine > work")
+    reach_gate(stack, neighbour)
+    ending_at_once = stack.start(repository, f"{load}; exit 1")
+    carrying_on = stack.start(repository, f"{load} || true; sleep 100")
+    in_setup = stack.start(make_repository({".offshift/setup.sh": f"{load}; exit 1"}), "true")
+
+    for session in (ending_at_once, carrying_on, in_setup):
+        view = stack.wait(session)
+        assert (view["error_code"], words in view["error"]) == ("sandbox_limit", True), view["error"]
+        wait_until(lambda: stack.is_clear_of(session))  # noqa: B023
+    open_gate(stack, neighbour)
+    assert repository.read(stack.wait(neighbour)["branch"], "work") == "fine\n"
+
+
+def test_the_work_of_a_turn_that_ran_out_of_memory_is_kept(stack, make_repository):
+    repository = make_repository()
+    session = stack.start(repository, f"echo 'so far' > work; {MEMORY} || true; sleep 100")
+    assert stack.until(session, lambda view: view["status"] == "failed")["error_code"] == "sandbox_limit"
+    stack.send(session, "echo more >> work")
+    assert repository.read(stack.wait(session)["branch"], "work") == "so far\nmore\n"
