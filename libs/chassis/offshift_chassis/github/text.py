@@ -1,6 +1,7 @@
 """Text of others that offshift posts on GitHub."""
 
 import re
+from collections.abc import Callable
 
 LONGEST_BODY = 65_536
 BREAK = "\N{ZERO WIDTH SPACE}"
@@ -17,8 +18,11 @@ def without_mentions(line: str) -> str:
     return _AT.sub(rf"\1{BREAK}", line)
 
 
-def harmless(markdown: str, cut_note: str, limit: int) -> str:
-    """At most `limit` characters that mention nobody and leave no code block open, then `cut_note` if more went."""
+def harmless(markdown: str, cut_note: str, limit: int, defuse: Callable[[str], str] = without_mentions) -> str:
+    """At most `limit` characters that mention nobody and leave no code block open, then `cut_note` if more went.
+
+    `defuse` is given each line that is not code.
+    """
     from markdown_it import MarkdownIt
 
     text = _MARKER.sub(f"<{BREAK}", re.sub(r"\r\n?", "\n", markdown[: limit + 1]).replace("\0", ""))
@@ -27,7 +31,7 @@ def harmless(markdown: str, cut_note: str, limit: int) -> str:
     blocks = MarkdownIt("commonmark").disable("inline").parse(f"{text}\n\n.")
     fences = [(range(*block.map), block.markup) for block in blocks if block.map and _is_fence(block.type, block.level)]
     code = {number for span, _ in fences for number in span}
-    text = "\n".join(line if number in code else without_mentions(line) for number, line in enumerate(lines))
+    text = "\n".join(line if number in code else defuse(line) for number, line in enumerate(lines))
     is_cut = len(text) > limit or len(markdown) > limit
     if is_cut:
         # The last line goes whole if it can: half of one may open or close a block.
