@@ -62,6 +62,7 @@ class Following:
         self._platform, self._records, self._replies = platform, records, replies
         self._watches = Jobs(database, "watches", self._watch, (1, 5, 30), for_ever=True)
         self._last_turn = 0.0
+        self._latest: dict[str, Latest] = {}
 
     async def start(self) -> None:
         await self._watches.start(self._service.tasks)
@@ -77,7 +78,8 @@ class Following:
     async def _settled(self, event: PromptSettled, record: Record) -> None:
         if event.caller == self._service.name:
             await self._records.close_prompt(event.prompt)
-            await self._replies.answer(Asked.model_validate_json(event.reply_to), event)
+            plan = self._latest.get(event.prompt, Latest()).plan
+            await self._replies.answer(Asked.model_validate_json(event.reply_to), event, plan)
 
     async def _paused(self, event: InputRequested, record: Record) -> None:
         if asked := await self._records.unanswered(event.prompt):
@@ -106,7 +108,15 @@ class Following:
             return None
 
     async def _watch(self, job: Job) -> None:
-        asked, latest, shown = Asked.model_validate_json(job.payload), Latest(), None
+        asked = Asked.model_validate_json(job.payload)
+        try:
+            await self._show_progress(asked, self._latest.setdefault(asked.prompt, Latest()))
+        finally:
+            # The answer, which carries the last plan, may be heard of a little later.
+            asyncio.get_running_loop().call_later(QUIET_SECONDS, self._latest.pop, asked.prompt, None)
+
+    async def _show_progress(self, asked: Asked, latest: Latest) -> None:
+        shown = None
         async with self._bus.feed("sessions", asked.session, latest.add):
             while (view := await self._view(asked)) and (stage := _stage(view, asked)) != "settled":
                 is_current = asked.prompt == next(prompt.prompt for prompt in view.prompts if not prompt.outcome)

@@ -47,7 +47,7 @@ class Said(Model):
 
 
 class Opening(Model):
-    """How a thread's session starts. Without a target, the sender is asked for a project."""
+    """How a thread's session starts. Without a target, the sender's only project is taken, or they are asked."""
 
     target: str | None = None
     ref: str | None = None
@@ -71,7 +71,7 @@ class Post(Model):
 
     progress  the state of `prompt`, never after its answer. The last one has `outcome`, and comes just before that.
     question  `question` is set. A secret one must offer no way to answer; its `text` says what to do.
-    answer    a prompt's one answer, with `outcome`
+    answer    a prompt's one answer, with `outcome`, and the agent's last `plan` if this replica saw it
     refusal   why what someone said started nothing
     """
 

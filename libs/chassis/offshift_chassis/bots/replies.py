@@ -13,6 +13,7 @@ from offshift_chassis.jobs import Job, Jobs
 from offshift_chassis.tasks import Tasks
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.ids import derived_id
+from offshift_contracts.transcript import PlanStep
 from offshift_contracts.values import Question
 
 RETRY_SECONDS = (0.5, 1, 1, 2, 2, 5, 10, 20, 30, 60)
@@ -40,11 +41,11 @@ class Replies:
         text = self._fitted(asked, partial(wording.fitted, text))
         await self._add(asked, "progress", [asked.prompt, step], text, **state)
 
-    async def answer(self, asked: Asked, settled: PromptSettled) -> None:
+    async def answer(self, asked: Asked, settled: PromptSettled, plan: tuple[PlanStep, ...]) -> None:
         await self.show_progress(asked, "last", wording.ENDINGS[settled.outcome], outcome=settled.outcome)
         text = self._fitted(asked, partial(wording.answer, settled))
         await self._add(
-            asked, "answer", [asked.prompt], text, outcome=settled.outcome, pull_request=settled.pull_request
+            asked, "answer", [asked.prompt], text, outcome=settled.outcome, pull_request=settled.pull_request, plan=plan
         )
 
     def _fitted(self, place: Place, write: Callable[[int, str | None, str | None], str]) -> str:

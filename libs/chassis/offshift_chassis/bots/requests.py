@@ -99,11 +99,13 @@ class Requests:
         asked = self._asked(delivery.thread, held.key, held.said, session, held.person)
         if opening.target is None:
             listed = await self._bus.ask(ListProjects(person=held.person))
-            question = wording.project_question([entry.project for entry in listed.projects if entry.role != "viewer"])
-            await self._records.keep_thread(delivery.thread, Thread(held=held))
-            place = Place(thread=asked.thread, address=asked.address)
-            await self._replies.ask(place, held.key, 0, question)
-            return
+            projects = [entry.project for entry in listed.projects if entry.role != "viewer"]
+            if len(projects) != 1:
+                await self._records.keep_thread(delivery.thread, Thread(held=held))
+                place = Place(thread=asked.thread, address=asked.address)
+                await self._replies.ask(place, held.key, 0, wording.project_question(projects))
+                return
+            opening = opening.but(target=projects[0])
         text = "\n\n".join(filter(None, (held.said.text, limits.keep_end(opening.context, CONTEXT_CHARACTERS))))
         where = opening.model_dump(exclude={"context"})
         await self._enqueue(asked, commands.StartSession(text=text, **where, **_naming(asked)))
