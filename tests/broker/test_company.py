@@ -1,11 +1,13 @@
 import socket
 import ssl
 
+import aiohttp
 import pytest
 from aiohttp import web
 from pydantic import ValidationError
 
 from offshift_chassis import addresses, git
+from offshift_chassis.bots.calling import client
 from offshift_contracts.access import ModelAccess
 from offshift_sandboxes.agents.install import InstallFailed, install
 from offshift_sandboxes.broker import Upstream
@@ -180,6 +182,13 @@ async def test_a_model_out_of_reach_is_explained_without_the_proxys_password(ask
     assert reply.status == 502
     assert cause in words
     assert not any(part in words for part in ("stranger", "Basic"))
+
+
+@pytest.mark.parametrize("changes", [{"proxy": "wrong password"}])
+async def test_a_bot_hears_of_the_proxys_refusal_without_its_password(upstream, servers):
+    async with client(upstream.company, url := f"https://{servers['https']}") as api:
+        with pytest.raises(aiohttp.ClientError, match=r"^the company's proxy answered 407$"):
+            await api.get(url)
 
 
 @pytest.mark.usefixtures("company_environment")

@@ -7,6 +7,7 @@ import aiohttp
 from yarl import URL
 
 from offshift_chassis.network import NetworkSettings
+from offshift_chassis.proxy_errors import without_proxy_password
 
 CALL_SECONDS = 30
 
@@ -20,5 +21,6 @@ async def client(settings: NetworkSettings, api_url: str) -> AsyncIterator[aioht
         proxy=settings.proxy_for(url.host or "", url.port or 443),
         timeout=aiohttp.ClientTimeout(total=CALL_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=[without_proxy_password],
     ) as session:
         yield session

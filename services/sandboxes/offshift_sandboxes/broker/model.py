@@ -111,9 +111,6 @@ class _Call:
             async with self._upstream.http.request(
                 self._request.method, url, data=data, headers=self._headers(), proxy=proxy, allow_redirects=False
             ) as reply:
-                if reply.status == 407:
-                    # The proxy's page may quote its password.
-                    raise aiohttp.ClientError("the company's proxy answered 407")
                 headers = [(name, v) for name, v in reply.headers.items() if _REPLY_HEADERS.fullmatch(name.lower())]
                 if reply.status == 200 and reply.content_type == "text/event-stream":
                     return await self._relay_stream(reply, web.StreamResponse(headers=headers))
@@ -200,7 +197,4 @@ def _check_size(reply: bytearray) -> None:
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        # Its own words have the proxy's address, password and all.
-        return f"the company's proxy answered {error.status}"
     return str(error) or type(error).__name__

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 import aiohttp
 
 from offshift_chassis.addresses import AddressRefused, HostNotFound, host_and_port, is_listed, resolve_allowed
+from offshift_chassis.proxy_errors import without_proxy_password
 from offshift_sandboxes.broker import limits
 from offshift_sandboxes.company import CompanySettings
 
@@ -41,6 +42,7 @@ class Upstream:
         self.http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self.company.tls_context() if self.company.ca_file else True),
             cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[without_proxy_password],
             timeout=aiohttp.ClientTimeout(sock_connect=limits.CONNECT_SECONDS, sock_read=limits.IDLE_SECONDS),
         )
         return self
