@@ -88,3 +88,13 @@ async def test_a_claim_lasts_as_long_as_its_replica(database, replica, monkeypat
         assert not taken_over
     await all_finished(database)
     assert taken_over == [2]
+
+
+async def test_a_retry_comes_when_it_is_due_without_a_poll(database, replica, monkeypatch):
+    monkeypatch.setattr(jobs, "POLL_SECONDS", 3600)
+
+    async def handler(job):
+        raise TryAgain("not now")
+
+    await (await replica(handler, [0.2])).add("job", b"")
+    await all_finished(database)

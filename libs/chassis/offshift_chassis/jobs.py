@@ -17,7 +17,8 @@ log = structlog.get_logger()
 
 # How soon another replica takes over the jobs of one that died.
 CLAIM_SECONDS = 5
-POLL_SECONDS = 0.5
+# Only for the jobs of other processes: this one wakes for its own.
+POLL_SECONDS = 2
 BATCH = 16
 RUNNING_PER_LANE = 32
 RUNNING = 512
@@ -154,6 +155,7 @@ class Jobs:
             log.warning("job_failed", exc_info=not expected, **facts)
             delay = max(self._delays[: job.attempt][-1], error.after if isinstance(error, TryAgain) else 0)
             await when_available(lambda: self._postpone(job, reason, delay))
+            asyncio.get_running_loop().call_later(delay, self._wake.set)
 
     async def _finish(self, job: Job, error: str | None) -> None:
         await self._database.rows(

@@ -1,6 +1,7 @@
 """Running services in a process: logs, health, metrics, and an orderly end."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -65,6 +66,8 @@ async def connected(name: str, settings: Settings) -> AsyncIterator[Service]:
 def run_services(starts: Mapping[str, Start]) -> None:
     """Run these services until SIGTERM or SIGINT. Each waits for its servers, and for no other service."""
     _log_as_json()
+    # A batch of events is thousands of objects that counting alone frees. The default, 700, searches each batch often.
+    gc.set_threshold(20_000)
     uvloop.run(_run(starts, Settings()))
 
 
@@ -75,6 +78,8 @@ async def _run(starts: Mapping[str, Start], settings: Settings) -> None:
         async with connected(name, settings) as service:
             await starts[name](service)
             started[name] = service
+            # What is loaded by now lasts. Searching it for cycles would stop the process for tens of milliseconds.
+            gc.freeze()
             log.info("service_started", service=name)
             await asyncio.Future()
 
