@@ -53,7 +53,7 @@ async def claude(bench: Bench) -> Figures:
 
 async def accepting(bench: Bench) -> Figures:
     """The sessions really start, so their sandboxes compete for the processors."""
-    repository, clients, each = bench.repository(), 8, 100
+    repository, clients, each = bench.repository(), 8, 50
     await _to_first_output(bench, repository)
 
     async def client() -> list[str]:

@@ -21,7 +21,6 @@ CONVERSATIONS_AT_ONCE = 8
 SETTINGS = {"max_sandboxes": 5, "idle_seconds": 2, "lease_seconds": 4}
 # The only limit on time: a slow machine still makes progress.
 STALL_SECONDS = 90
-SLOW_SECONDS = 20
 
 
 def run_chaos(directory, *, prompts, faults, seed, say=print):
@@ -99,7 +98,7 @@ class Run:
         await eventually(lambda: prompt.id in caller.told(), float("inf"))
         self._answered += 1
         self._stall.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
-        if (seconds := time.monotonic() - sent) > SLOW_SECONDS:
+        if (seconds := time.monotonic() - sent) > STALL_SECONDS / 2:
             self._say(f"{prompt.name} ({prompt.id}) was slow: it took {seconds:.0f} s")
 
     def _set_off_faults(self):
