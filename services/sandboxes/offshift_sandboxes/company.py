@@ -59,7 +59,7 @@ class CompanySettings(NetworkSettings):
         return {name: value.replace(KEY, access.key or "") for name, value in headers.items()}
 
     def mirror_environment(self) -> dict[str, str]:
-        variables = {}
+        variables: dict[str, str] = {}
         if self.python_mirror:
             variables |= dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), self.python_mirror)
             if (url := urlsplit(self.python_mirror)).scheme == "http":
