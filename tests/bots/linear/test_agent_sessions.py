@@ -1,0 +1,68 @@
+"""What is particular to Linear, on the real stack."""
+
+import pytest
+
+from offshift_cli.demo.script import Hang, MakePlan, Run, Say
+from offshift_contracts.people import ADMIN, AddUser, LinkIdentity
+from offshift_contracts.projects import SetMember
+from tests.bots.linear.webhooks import ACCOUNTS, DESCRIPTION, created, prompted, signed
+from tests.bots.world import ask, sessions_with
+from tests.harness import wait_until
+
+
+@pytest.fixture
+def driver(bots, bot_stack):
+    return bots.drivers["linear"]
+
+
+def test_a_delegated_issue_shows_a_thought_its_actions_its_plan_and_a_long_answer_cut(driver, bot_stack, model):
+    thread, working = driver.new_thread(), Hang()
+    marker = model.script(
+        MakePlan({"Mend the cart": "in_progress"}),
+        Run("echo mended > cart.txt"),
+        working,
+        MakePlan({"Mend the cart": "completed"}),
+        Say(f"Ask https://linear.app/example/profiles/member. {'And so on. ' * 3000}"),
+    )
+    event = created(thread)
+    event["agentSession"]["issue"]["title"] = marker
+    driver.deliver(signed(event))
+    wait_until(lambda: thread.plan and "echo mended" in str(thread.contents("action")))
+    assert thread.activities[0]["content"] == {"type": "thought", "body": "Reading the request"}
+    assert (thread.state, thread.plan) == ("active", [{"content": "Mend the cart", "status": "inProgress"}])
+
+    driver.stand_in.expire_tokens()
+    working.released.set()
+    answer, [session] = driver.reply_with(thread, "Done."), sessions_with(bot_stack, marker)
+    assert (thread.state, thread.plan) == ("complete", [{"content": "Mend the cart", "status": "completed"}])
+    assert len(answer) < 20_100
+    assert f"cut; the rest is at `offshift show {session}`" in answer
+    assert bot_stack.show(session)["branch"] in answer
+    assert DESCRIPTION in bot_stack.events(session, "prompt_queued")[0]["data"]["text"]
+
+
+def test_a_team_without_a_project_has_the_person_choose_one(driver, bot_stack):
+    thread = driver.new_thread("other")
+    driver.deliver(driver.say(thread, f"Choose for {thread.id}"))
+    driver.reply_with(thread, "Which project")
+    assert thread.state == "awaitingInput"
+    assert {"shop", "broken"} <= {option["value"] for option in thread.activities[-1]["signalMetadata"]["options"]}
+    driver.deliver(driver.choose(thread, "broken"))
+    driver.reply_with(thread, "no libfoo here")
+    assert (thread.state, len(sessions_with(bot_stack, thread.id))) == ("error", 1)
+
+
+def test_someone_with_one_project_starts_what_an_automation_delegated(driver, bot_stack):
+    ask(
+        bot_stack,
+        AddUser(person=ADMIN, user="newcomer"),
+        SetMember(person=ADMIN, project="broken", user="newcomer", role="developer"),
+        LinkIdentity(person=ADMIN, user="newcomer", platform="linear", account=ACCOUNTS["newcomer"]),
+    )
+    thread = driver.new_thread("other")
+    driver.deliver(signed(created(thread, sender=None)))
+    driver.reply_with(thread, "no person")
+    driver.deliver(signed(prompted(thread, f"Go ahead {thread.id}", "newcomer")))
+    driver.reply_with(thread, "no libfoo here")
+    [view] = map(bot_stack.show, sessions_with(bot_stack, thread.id))
+    assert (view["owner"], view["project"], len(driver.replies(thread))) == ("newcomer", "broken", 2)
