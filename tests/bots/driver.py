@@ -13,6 +13,7 @@ from tests.harness import wait_until
 
 # `member` may run sessions, `viewer` is linked but may not, and `stranger` is not linked.
 SENDERS = ("member", "viewer", "stranger")
+LINK_COMMAND = "offshift user link"
 
 
 class Signed(NamedTuple):
@@ -61,6 +62,10 @@ class BotDriver:
         """That delivery with a wrong signature and, if the platform signs a time, with a stale one."""
         raise NotImplementedError
 
+    def again(self, signed):
+        """The delivery as the platform repeats it later, when its first timestamp may be stale."""
+        return signed
+
     def replies(self, thread):
         """The texts of the bot's questions, answers and refusals, oldest first. Progress is left out."""
         raise NotImplementedError
@@ -72,7 +77,7 @@ class BotDriver:
     def deliver(self, signed, times=1):
         """As a platform does, it tries again until the bot takes it."""
         for _ in range(times):
-            wait_until(lambda: self.post(signed) == 200)
+            wait_until(lambda: self.post(self.again(signed)) == 200)
 
     def post(self, signed):
         try:
@@ -84,6 +89,13 @@ class BotDriver:
         """The one reply that holds these words, once it is there."""
         [reply] = wait_until(lambda: [text for text in self.replies(thread) if words in text])
         return reply
+
+    def settled_replies(self, thread):
+        """Its replies once all that it was sent has been handled: both ways keep their order, so one more shows it."""
+        before = sum(LINK_COMMAND in text for text in self.replies(thread))
+        self.deliver(self.say(thread, "Is anyone there?", "stranger"))
+        wait_until(lambda: sum(LINK_COMMAND in text for text in self.replies(thread)) > before)
+        return [text for text in self.replies(thread) if LINK_COMMAND not in text]
 
     def __enter__(self):
         with ExitStack() as held:

@@ -13,14 +13,6 @@ COLOUR = {"name": "colour", "kind": "choice", "text": "Which colour?", "choices"
 TOKEN = {"name": "TOKEN", "kind": "secret", "text": "What is the token?"}
 
 
-def settle(driver, thread):
-    """Returns once all that the thread was sent so far has been handled and replied to, since both keep their order."""
-    before = sum("offshift user link" in text for text in driver.replies(thread))
-    driver.deliver(driver.say(thread, "Is anyone there?", "stranger"))
-    wait_until(lambda: sum("offshift user link" in text for text in driver.replies(thread)) > before)
-    return [text for text in driver.replies(thread) if "offshift user link" not in text]
-
-
 def test_a_conversation_from_the_request_to_a_stop(driver, bot_stack, model):
     thread, thinking, for_ever = driver.new_thread(), Hang(), Hang()
     marker = model.script(
@@ -53,31 +45,35 @@ def test_a_conversation_from_the_request_to_a_stop(driver, bot_stack, model):
     driver.deliver(driver.stop(thread), times=2)
     driver.reply_with(thread, "Stopped.")
     assert [prompt["outcome"] for prompt in bot_stack.show(session)["prompts"]] == ["completed", "cancelled"]
-    assert len(settle(driver, thread)) == 5
+    assert len(driver.settled_replies(thread)) == 5
 
 
-@pytest.mark.parametrize("effect", [False, True], ids=["killed before the post", "killed after the post"])
-def test_repeats_rate_limits_outages_and_a_crash_give_one_session_and_one_answer(driver, bot_stack, effect):
-    thread, word, hold = driver.new_thread("broken"), new_id(), Hold(effect)
-    faults = driver.stand_in.script(RateLimit(1), Outage(503), hold, when=["libfoo"])
-    signed = driver.say(thread, f"Fix it {word}")
-    driver.deliver(signed, times=2)
-    assert hold.reached.wait(PATIENCE)
+def test_repeats_rate_limits_outages_and_a_crash_give_one_session_and_one_answer(driver, bot_stack):
+    """The bot is killed with two answers under way: one has been posted, and one has not."""
+    requests, holds = [], [Hold(effect=False), Hold(effect=True)]
+    for hold in holds:
+        thread, word = driver.new_thread("broken"), new_id()
+        driver.stand_in.script(RateLimit(1), Outage(503), hold, when=["libfoo"])
+        requests.append((thread, word, signed := driver.say(thread, f"Fix it {word}")))
+        driver.deliver(signed, times=2)
+        assert hold.reached.wait(PATIENCE)
     bot_stack.kill(driver.name)
-    hold.released.set()
-    driver.deliver(signed)
+    for hold in holds:
+        hold.released.set()
 
-    [answer] = settle(driver, thread)
-    assert "Failed" in answer and "no libfoo here" in answer and not faults
-    [session] = sessions_with(bot_stack, word)
-    assert len(bot_stack.show(session)["prompts"]) == 1
+    for thread, word, signed in requests:
+        driver.deliver(signed)
+        [answer] = driver.settled_replies(thread)
+        assert "Failed" in answer and "no libfoo here" in answer
+        [session] = sessions_with(bot_stack, word)
+        assert len(bot_stack.show(session)["prompts"]) == 1
 
 
 def test_a_post_that_took_effect_and_then_failed_is_not_repeated(driver):
     thread = driver.new_thread()
     faults = driver.stand_in.script(FailAfterEffect(), when=["run_session"])
     driver.deliver(driver.say(thread, "Delete everything", "viewer"))
-    assert len(settle(driver, thread)) == 1 and not faults
+    assert len(driver.settled_replies(thread)) == 1 and not faults
 
 
 def test_a_wrong_signature_or_a_stale_timestamp_is_refused(driver, bot_stack):
@@ -85,7 +81,11 @@ def test_a_wrong_signature_or_a_stale_timestamp_is_refused(driver, bot_stack):
     signed = driver.say(thread, f"Forged {word}")
     forgeries = [*driver.forgeries(signed), signed._replace(headers={}), signed._replace(body=signed.body + b" ")]
     assert [driver.post(forged) for forged in forgeries] == [401] * len(forgeries)
-    assert (settle(driver, driver.new_thread()), driver.replies(thread), sessions_with(bot_stack, word)) == ([], [], [])
+    assert (driver.settled_replies(driver.new_thread()), driver.replies(thread), sessions_with(bot_stack, word)) == (
+        [],
+        [],
+        [],
+    )
 
 
 @pytest.mark.parametrize(("sender", "told"), [("viewer", "run_session"), ("stranger", "offshift user link")])
@@ -93,7 +93,7 @@ def test_a_sender_without_the_right_starts_nothing_and_is_told_once(driver, bot_
     thread, word = driver.new_thread(), new_id()
     driver.deliver(driver.say(thread, f"Do it {word}", sender), times=3)
     assert told in driver.reply_with(thread, told)
-    settle(driver, thread)
+    driver.settled_replies(thread)
     assert (len(driver.replies(thread)), sessions_with(bot_stack, word)) == (2, [])
 
 
@@ -101,5 +101,5 @@ def test_another_bot_is_ignored(driver, bot_stack):
     thread, word = driver.new_thread(), new_id()
     if signed := driver.say_as_bot(thread, f"Do it {word}"):
         driver.deliver(signed)
-    assert settle(driver, thread) == []
+    assert driver.settled_replies(thread) == []
     assert (len(driver.replies(thread)), sessions_with(bot_stack, word)) == (1, [])

@@ -44,7 +44,7 @@ def _spoken(payload: Data) -> Delivery | None:
         return None
     text = as_typed(text)
     address = {"channel": event["channel"], "thread": event.get("thread_ts", event["ts"]), "ts": event["ts"]}
-    said = Said(sender=event["user"], address=address, text=text, addressed=addressed)
+    said = Said(sender=event["user"], address=address, text=text, typed=True, addressed=addressed)
     return _delivery(event["ts"], said.but(intent="stop") if text.rstrip(".!").casefold() == "stop" else said)
 
 

@@ -27,7 +27,7 @@ NEVER_POSTED = {
 class Slack(Platform):
     text_limit = blocks.SECTION_CHARACTERS
     # Slack takes about 50 changes a minute, and each prompt's last one must find room.
-    progress_seconds = 1.5
+    progress_seconds = 2
     edits_progress = True
 
     def __init__(self, settings: SlackSettings, api: Api) -> None:

@@ -9,7 +9,7 @@ from offshift_contracts.ids import new_id
 from tests.bots.slack.driver import Thread, buttons, is_progress, shown, sign
 from tests.bots.slack.stand_in import APP_TOKEN, BOT_TOKEN
 from tests.bots.stand_in import FailAfterEffect, RateLimit
-from tests.bots.world import sessions_with
+from tests.bots.world import add_project, sessions_with
 from tests.harness import wait_until
 
 
@@ -65,7 +65,7 @@ def test_a_reply_is_a_follow_up_unless_it_is_for_someone_else_or_from_a_bystande
 def test_a_direct_message_is_asked_for_its_project(slack, bot_stack):
     thread, word = Thread("DMEMBER"), new_id()
     slack.deliver(sign(slack.event(thread, word)))
-    assert "broken, shop" in slack.reply_with(thread, "Which project")
+    assert "shop" in slack.reply_with(thread, "Which project")
     slack.deliver(sign(slack.event(thread, "nonsense")))
     slack.reply_with(thread, "no such project")
     slack.deliver(slack.choose(thread, "broken"))
@@ -113,6 +113,26 @@ def test_a_reply_waits_for_a_revoked_token_to_be_restored(slack):
     finally:
         slack.stand_in.issue_token(BOT_TOKEN), slack.stand_in.issue_token(APP_TOKEN)
     slack.reply_with(thread, "offshift user link")
+
+
+def test_a_reply_that_can_never_be_posted_is_given_up(slack, bot_stack):
+    slack.stand_in.archived.add("CARCHIVED")
+    slack.deliver(slack.say(slack.new_thread("archived"), "Hello", "stranger"))
+    lines = wait_until(lambda: [line for line in bot_stack.logs()["slack"].splitlines() if "is_archived" in line])
+    assert json.loads(lines[0])["action"] == "job_given_up"
+
+
+def test_the_shell_agent_runs_only_what_was_typed_to_the_bot(slack, bot_stack, make_repository):
+    add_project(bot_stack, "scripted", make_repository(), agent="shell")
+    thread, word = slack.new_thread("elsewhere"), new_id()
+    slack.event(thread, "hello\ntouch by-a-stranger", "stranger")
+    slack.deliver(slack.say(thread, f"echo {word}"))
+    slack.reply_with(thread, "Which project")
+    slack.deliver(slack.choose(thread, "scripted"))
+    slack.deliver(sign(slack.event(thread, "rm is what I would try")))
+    slack.deliver(slack.say(thread, "true"))
+    wait_until(lambda: slack.replies(thread).count("Done.") == 2)
+    assert prompts_of(bot_stack, word) == [f"echo {word}", "true"]
 
 
 def test_the_bot_works_without_a_threads_history(slack, bot_stack, monkeypatch):

@@ -33,6 +33,8 @@ class Said(Model):
     """Whatever `post` needs to reply. It is kept in the session's log, so it is small and holds no secret."""
     intent: Literal["ask", "stop", "answer"] = "ask"
     text: str = ""
+    typed: bool = False
+    """Whether `text` is only what the sender wrote. No other text is given to the `shell` agent, which runs it."""
     addressed: bool = True
     """False for a remark that does not name the bot: it counts only in a thread that the bot is already in."""
     session: str | None = None

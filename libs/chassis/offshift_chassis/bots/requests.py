@@ -1,6 +1,7 @@
 """Turning what someone said into a request to the sessions service. Doing it twice starts nothing more."""
 
 import asyncio
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -18,7 +19,7 @@ from offshift_contracts import commands, limits
 from offshift_contracts.ids import derived_id
 from offshift_contracts.people import Identify
 from offshift_contracts.problems import Refusal
-from offshift_contracts.projects import ListProjects
+from offshift_contracts.projects import GetProject, ListProjects
 from offshift_contracts.values import Answer
 from offshift_contracts.views import SessionView
 
@@ -26,6 +27,7 @@ log = structlog.get_logger()
 
 ACKNOWLEDGE_SECONDS = 5
 CONTEXT_CHARACTERS = 100_000
+_JOINING = re.compile(r"\Acontinue `?([0-9a-f]{16})\b`?[:,]?\s*", re.IGNORECASE)
 
 
 class Requests:
@@ -44,6 +46,8 @@ class Requests:
         if not (said := await self._platform.read(delivery)):
             return
         thread = await self._records.thread(delivery.thread) or Thread(session=said.session)
+        if said.addressed and (joining := _JOINING.match(said.text)):
+            thread, said = Thread(session=joining[1].lower()), said.but(text=said.text[joining.end() :])
         if not (said.addressed or thread.session or thread.held):
             return
         place = Place(thread=delivery.thread, address=said.address)
@@ -106,10 +110,21 @@ class Requests:
                 await self._replies.ask(place, held.key, 0, wording.project_question(projects))
                 return
             opening = opening.but(target=projects[0])
-        text = "\n\n".join(filter(None, (held.said.text, limits.keep_end(opening.context, CONTEXT_CHARACTERS))))
+        if await self._runs_scripts(held.person, opening.target or ""):
+            text = _script(held.said)
+        else:
+            text = "\n\n".join(filter(None, (held.said.text, limits.keep_end(opening.context, CONTEXT_CHARACTERS))))
         where = opening.model_dump(exclude={"context"})
         await self._enqueue(asked, commands.StartSession(text=text, **where, **_naming(asked)))
         await self._records.keep_thread(delivery.thread, Thread(session=session, started_by=delivery.key))
+
+    async def _runs_scripts(self, person: str, target: str) -> bool:
+        names = [target]
+        if not re.fullmatch(r"[\w.-]+", target):
+            listed = await self._bus.ask(ListProjects(person=person, repository=target))
+            names = [entry.project for entry in listed.projects]
+        projects = [await self._bus.ask(GetProject(person=person, project=name)) for name in names]
+        return any(project.settings.agent == "shell" for project in projects)
 
     async def _continue(self, delivery: Delivery, said: Said, person: str, view: SessionView) -> None:
         pause, question = said.pause, said.question
@@ -121,9 +136,12 @@ class Requests:
             await self._stop(view, person, said.prompt)
         elif question:
             await self._answer(delivery, view, person, pause, Answer(name=question, value=said.text))
-        else:
+        elif said.addressed or view.agent != "shell":
             asked = self._asked(delivery.thread, delivery.key, said, view.session, person)
-            text = await self._platform.follow_up(delivery, said)
+            if view.agent == "shell":
+                text = _script(said)
+            else:
+                text = _JOINING.sub("", await self._platform.follow_up(delivery, said))
             await self._enqueue(asked, commands.SendPrompt(text=text, **_naming(asked)))
 
     def _asked(self, thread: str, key: str, said: Said, session: str, person: str) -> Asked:
@@ -153,6 +171,12 @@ class Requests:
                 person=person, session=view.session, request=request, pause=pause, answers=(answer,)
             )
         )
+
+
+def _script(said: Said) -> str:
+    if not said.typed:
+        raise Refusal("not_a_script", "the shell agent runs a request as a script, so write the script in a message")
+    return said.text
 
 
 def _naming(asked: Asked) -> dict[str, Any]:
