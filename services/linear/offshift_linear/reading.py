@@ -42,19 +42,19 @@ def said_in(event: AgentSessionEvent) -> Said:
     if prompt := event.agent_activity:
         if prompt.signal == "stop":
             return Said(sender=prompt.user_id, address={}, intent="stop")
-        return Said(sender=prompt.user_id, address={}, text=prompt.content.body or "")
+        return Said(sender=prompt.user_id, address={}, text=prompt.content.body or "", typed=True)
     if not (creator := event.agent_session.creator_id):
         return Said(sender="", address={}, refusal=_NOBODY)
-    return Said(sender=creator, address={}, text=_first_request(event))
+    issue, mention = event.agent_session.issue, _mention(event)
+    delegation = f"{issue.identifier}: {issue.title}" if issue else "A request from Linear"
+    return Said(sender=creator, address={}, text=mention or delegation, typed=bool(mention))
 
 
-def _first_request(event: AgentSessionEvent) -> str:
+def _mention(event: AgentSessionEvent) -> str:
     session = event.agent_session
     # The session's comment starts its thread. Linear writes it for a delegation, and a mention may be a reply to it.
     comment = None if event.previous_comments else session.comment
-    if comment and comment.user_id == session.creator_id and (request := _LEADING_MENTION.sub("", comment.body)):
-        return request
-    return f"{session.issue.identifier}: {session.issue.title}" if session.issue else "A request from Linear"
+    return _LEADING_MENTION.sub("", comment.body) if comment and comment.user_id == session.creator_id else ""
 
 
 def context_of(event: AgentSessionEvent) -> str:

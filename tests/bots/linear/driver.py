@@ -44,6 +44,9 @@ class Driver(BotDriver):
         event = json.loads(signed.body)
         return [webhooks.signed(event, secret="another secret"), webhooks.signed(event, age=90)]
 
+    def again(self, signed):
+        return webhooks.signed(json.loads(signed.body))
+
     def replies(self, thread):
         return [content["body"] for content in thread.contents("elicitation", "response", "error")]
 
