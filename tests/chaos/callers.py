@@ -10,7 +10,7 @@ from tests.harness import Receiver
 
 
 class Caller(Protocol):
-    """A context manager, entered before the stack is up. To add one, list it in `run.CALLERS`."""
+    """A context manager, entered before the stack is up."""
 
     services: tuple[str, ...]
     """The processes that it goes through, which are then killed and frozen too."""

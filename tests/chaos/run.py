@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from tests.chaos import checks
+from tests.chaos.bots import BotCaller, set_up_bots
 from tests.chaos.callers import HttpCaller
 from tests.chaos.faults import Saboteur
 from tests.chaos.plan import plan_conversations, plan_faults
 from tests.chaos.watching import watch
 from tests.harness import Receiver, Repository, Stack, eventually, wait_until
 
-CALLERS = (HttpCaller,)
 PROCESSES = ("postgres", "nats", "sessions", "sandboxes", "publisher", "projects")
 CONVERSATIONS_AT_ONCE = 8
 # Less room than conversations, so that prompts wait, and follow-ups start from checkpoints.
@@ -23,18 +23,21 @@ SETTINGS = {"max_sandboxes": 5, "idle_seconds": 2, "lease_seconds": 4}
 STALL_SECONDS = 90
 
 
-def run_chaos(directory, *, prompts, faults, seed, say=print):
+def run_chaos(directory, *, prompts, faults, seed, bots=(), say=print):
     """The broken promises, in words. The stack's state and logs stay in `directory`."""
     with ExitStack() as opened:
-        callers = [opened.enter_context(caller()) for caller in CALLERS]
         witness = opened.enter_context(Receiver())
         repository = Repository(directory / "repository", {"README.md": "# Chaos\n"})
+        bot_callers = [BotCaller(name, repository) for name in bots]
+        callers = [opened.enter_context(caller) for caller in (HttpCaller(), *bot_callers)]
         conversations = plan_conversations(seed, prompts, callers)
         processes = dict.fromkeys((*PROCESSES, *(name for caller in callers for name in caller.services)))
         settings = SETTINGS | dict.fromkeys(("allowed_hosts", "private_hosts"), urlsplit(witness.url).netloc)
         for caller in callers:
             settings |= caller.settings
         with Stack(directory / f"state-{time.time_ns()}", separate=True, **settings) as stack:
+            if bots:
+                set_up_bots(stack, repository, bot_callers)
             run = Run(stack, conversations, plan_faults(seed, faults, processes), witness.url, say)
             if stalled := asyncio.run(run.to_the_end(callers, repository)):
                 return stalled
@@ -42,6 +45,7 @@ def run_chaos(directory, *, prompts, faults, seed, say=print):
             problems = _lasting(lambda: checks.sandbox_leftovers(stack))
             for conversation in conversations:
                 problems += checks.check_conversation(conversation, stack, repository)
+            problems += [found for caller in bot_callers for found in caller.driver.stand_in.violations]
             problems += checks.check_runs(conversations, witness)
             problems += checks.check_no_others(conversations, stack, repository)
         return problems + _lasting(lambda: checks.stack_leftovers(stack))
