@@ -56,6 +56,7 @@ class Opening(Model):
     onto: Onto | None = None
     secrets: bool = True
     """False withholds the project's secrets, as for code from a fork."""
+    publish: bool = True
     context: str = ""
     """What the agent should know besides the request, such as the thread or the issue."""
 
