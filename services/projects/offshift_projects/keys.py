@@ -5,6 +5,7 @@ from datetime import datetime
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.database import Cursor
+from offshift_chassis.github.app import App
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_chassis.store import Change, Store
@@ -64,7 +65,8 @@ def _checked_host(name: KeyName, host: str | None) -> str | None:
 
 
 class Keys:
-    def __init__(self, logs: Logs, outbox: Outbox, bus: Bus, vault: Vault) -> None:
+    def __init__(self, logs: Logs, outbox: Outbox, bus: Bus, vault: Vault, app: App | None) -> None:
+        self._app = app
         self._store, self._vault = Store(logs, outbox, bus, KeyRing(), evolve, _erase_replaced_values), vault
 
     async def start(self) -> None:
@@ -94,6 +96,9 @@ class Keys:
         return (await self._vault.load({key.stored_as: _label(key)}))[key.stored_as] if key else None
 
     async def git_credential(self, repository: str) -> GitCredential:
+        """Where the GitHub App is installed, a token that reads this one repository."""
+        if self._app and (token := await self._app.clone_token(repository)):
+            return GitCredential(token=token)
         remote = remote_of(repository)
         if remote and remote.scheme == "ssh":
             return GitCredential(ssh_key=await self.value("ssh-key", [*remote.key_hosts, None]))

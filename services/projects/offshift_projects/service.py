@@ -1,6 +1,9 @@
 """Wires the projects service, and says which service may ask it what."""
 
 from offshift_chassis.consumer import consume
+from offshift_chassis.github.api import open_api
+from offshift_chassis.github.app import App
+from offshift_chassis.github.settings import GitHubSettings
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_chassis.service import Service
@@ -30,7 +33,9 @@ async def start(service: Service) -> None:
     database = service.open_database(settings)
     vault = await Vault.open(database)
     logs, outbox = await Logs.open(database), Outbox(database, bus)
-    directory, keys = DirectoryLog(logs, outbox, bus), Keys(logs, outbox, bus, vault)
+    github = GitHubSettings()
+    app = App.of(github, await service.resources.enter_async_context(open_api(github)))
+    directory, keys = DirectoryLog(logs, outbox, bus), Keys(logs, outbox, bus, vault, app)
     people, models, quotas = People(directory), Models(settings, keys), Quotas(database, directory, bus)
     for part in (outbox, directory, keys, quotas):
         await part.start()

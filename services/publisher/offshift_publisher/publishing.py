@@ -11,13 +11,14 @@ from offshift_chassis.github.api import Delayed, GitHubRefusal
 from offshift_chassis.github.settings import GitHubSettings
 from offshift_chassis.jobs import Job, Jobs, TryAgain
 from offshift_contracts import limits
+from offshift_contracts.access import Authorize, GetGitCredential
 from offshift_contracts.envelope import Record
-from offshift_contracts.events import PublishRequested
+from offshift_contracts.events import PublishRequested, SessionSpec
 from offshift_contracts.message import Model
-from offshift_contracts.problems import Unavailable
+from offshift_contracts.problems import Refusal, Unavailable
+from offshift_contracts.projects import GetProject
 from offshift_contracts.values import Cause, Failure
 from offshift_contracts.work import FinishPublish, GetSavedWork, SavedWork
-from offshift_publisher.github.access import Tokens
 from offshift_publisher.github.publishing import Attempt, GitHubPublisher
 from offshift_publisher.opening import Opener
 from offshift_publisher.push import PLAIN
@@ -38,15 +39,9 @@ class Task(Model):
 
 class Publishing:
     def __init__(
-        self,
-        bus: Bus,
-        database: Database,
-        settings: GitHubSettings,
-        tokens: Tokens,
-        opener: Opener,
-        github: GitHubPublisher,
+        self, bus: Bus, database: Database, settings: GitHubSettings, opener: Opener, github: GitHubPublisher
     ) -> None:
-        self._bus, self._settings, self._tokens, self._opener, self._github = bus, settings, tokens, opener, github
+        self._bus, self._settings, self._opener, self._github = bus, settings, opener, github
         self.jobs = Jobs(database, "publishes", self._claimed, RETRY_SECONDS, for_ever=True)
 
     async def requested(self, request: PublishRequested, record: Record) -> None:
@@ -81,11 +76,36 @@ class Publishing:
 
     async def _publish(self, task: Task, saved: SavedWork, is_last: bool) -> FinishPublish:
         session, request = task.session, task.request
+        assert saved.requester
+        await self._require_right(saved.requester, saved.spec)
         if name := self._settings.github_name(request.repository):
-            return await self._github.publish(name, Attempt(session, request, saved, False, is_last))
-        credential = await self._tokens.to_read(session, request.repository)
+            workflows = await self._consents_to_workflows(saved.requester, saved.spec)
+            return await self._github.publish(name, Attempt(session, request, saved, workflows, is_last))
+        credential = await self._bus.ask(GetGitCredential(session=session, repository=request.repository))
         commit = await self._opener.push(session, request, credential, PLAIN)
         return FinishPublish(session=session, prompt=request.prompt, result=commit)
+
+    async def _require_right(self, person: str, spec: SessionSpec) -> None:
+        """Asked at each attempt: it may have been taken away while the agent worked, or while GitHub was away."""
+        try:
+            await self._bus.ask(Authorize(person=person, action="publish_pull_request", project_id=spec.project_id))
+        except Unavailable:
+            raise
+        except Refusal:
+            message = f"{person} does not have the right publish_pull_request here, so nothing was pushed"
+            raise GitFailure(Cause.FORBIDDEN, f"{message}. Someone who has it can run `offshift publish`.") from None
+
+    async def _consents_to_workflows(self, person: str, spec: SessionSpec) -> bool:
+        if not spec.project:
+            return False
+        try:
+            project = await self._bus.ask(GetProject(person=person, project=spec.project))
+        except Unavailable:
+            raise
+        except Refusal:
+            return False
+        is_same = (project.id, project.repository) == (spec.project_id, spec.repository)
+        return is_same and project.settings.workflow_changes
 
 
 def _failure(error: Exception) -> Failure:

@@ -82,8 +82,7 @@ async def _attempt(
             f"{request.branch} is checked out in the repository, or is its default branch. "
             "Switch it to another branch, then run `offshift publish`.",
         )
-    if scrubber:
-        await refuse_secrets(scratch, scrubber, request, tip)
+    await refuse_secrets(scratch, scrubber, request, tip)
     await _push(scratch, mirror.remote(credential), commit, request.branch)
     return commit
 

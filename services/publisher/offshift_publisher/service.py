@@ -8,6 +8,7 @@ from offshift_chassis.github.api import open_api
 from offshift_chassis.github.settings import GitHubSettings
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
+from offshift_contracts.access import GetGitCredential
 from offshift_contracts.events import PublishRequested
 from offshift_contracts.problems import Refusal
 from offshift_contracts.work import Diff, GetDiff, GetSavedWork
@@ -25,9 +26,9 @@ async def start(service: Service) -> None:
     settings, bus = GitHubSettings(), service.bus
     space = ScratchSpace(settings.home / "publishing")
     api = await service.resources.enter_async_context(open_api(settings))
-    tokens, opener = Tokens(settings, api, bus), Opener(bus, settings.home / "mirrors", space)
-    github = GitHubPublisher(settings, api, tokens, opener)
-    publishing = Publishing(bus, service.open_database(settings), settings, tokens, opener, github)
+    opener = Opener(bus, settings.home / "mirrors", space)
+    github = GitHubPublisher(settings, api, Tokens(settings, api, bus), opener)
+    publishing = Publishing(bus, service.open_database(settings), settings, opener, github)
 
     async def diff(request: GetDiff, sender: str) -> Diff:
         session = request.session
@@ -35,7 +36,7 @@ async def start(service: Service) -> None:
         if not ((checkpoint := saved.checkpoint) and checkpoint.work and checkpoint.snapshot):
             return Diff(patch="")
         repository = saved.spec.repository
-        credential = await tokens.to_read(session, repository)
+        credential = await bus.ask(GetGitCredential(session=session, repository=repository))
         try:
             async with opener.open(
                 session, repository, credential, saved.base, checkpoint.work, checkpoint.masks

@@ -1,8 +1,8 @@
 """offshift as a GitHub App: tokens that are good for one repository, and for little there."""
 
 import time
+from functools import partial
 from http import HTTPStatus
-from typing import Any
 
 import structlog
 
@@ -26,11 +26,10 @@ class NotInstalled(GitHubRefusal):
 
 class App:
     def __init__(self, settings: GitHubSettings, api: Api) -> None:
-        # Here, since they are slow to import and most set-ups have no App.
-        from cryptography.hazmat.primitives.serialization import load_pem_private_key
+        # Here, since it is slow to import and most set-ups have no App.
+        import jwt
 
-        pem = settings.github_private_key.encode()
-        self._key: Any = load_pem_private_key(pem, None, unsafe_skip_rsa_key_validation=True)
+        self._sign = partial(jwt.encode, key=jwt.Key.load(settings.github_private_key, "RS256"), algorithm="RS256")
         self._settings, self._api = settings, api
         self._kept: dict[tuple[str, ...], tuple[Token, float]] = {}
 
@@ -39,11 +38,9 @@ class App:
         return cls(settings, api) if settings.github_app_id else None
 
     def own_token(self) -> Token:
-        import jwt
-
         now, issuer = int(time.time()), str(self._settings.github_app_id).strip()
         claims = {"iss": issuer, "iat": now - CLOCK_SLACK_SECONDS, "exp": now + JWT_SECONDS}
-        return Token(jwt.encode(claims, self._key, "RS256"), "app")
+        return Token(self._sign(claims), "app")
 
     async def mint(self, name: str, **permissions: str) -> Token:
         own = self.own_token()

@@ -24,11 +24,6 @@ class Tokens:
     def __init__(self, settings: GitHubSettings, api: Api, bus: Bus) -> None:
         self._settings, self._bus, self._app = settings, bus, App.of(settings, api)
 
-    async def to_read(self, session: str, repository: str) -> GitCredential:
-        """For any repository, on GitHub or not."""
-        token = await self._app.clone_token(repository) if self._app else None
-        return GitCredential(token=token) if token else await self._stored(session, repository)
-
     async def to_publish(self, session: str, repository: str, name: str, *, workflows: bool) -> Access:
         token = await self._mint(name, workflows)
         if token and HTTP_URL.match(repository):

@@ -64,7 +64,7 @@ async def _refuse_workflows(scratch: Scratch, commit: str, tip: str | None, base
         raise GitFailure(
             Cause.WORKFLOW_CHANGE,
             f"this change touches {', '.join(changed[:PATHS_SHOWN])}, so nothing was pushed. Workflows need a "
-            "project's consent (`offshift project set NAME --workflows`); or ask the agent to undo that part.",
+            "project's consent (`offshift project set NAME --workflow-changes`); or ask the agent to undo that part.",
         )
 
 

@@ -16,7 +16,7 @@ def saved_work(state: Session) -> SavedWork:
     views = [settled.view for settled in state.settled.values() if settled.kind == "prompt"]
     if current and current.asked.kind == "prompt":
         views.append(prompt_view(current))
-    answered = [view for view in views if view.answer][-STEPS:]
+    done = [view for view in views if view.outcome in (None, "completed")][-STEPS:]
     return SavedWork(
         spec=state.started.spec,
         title=state.started.title,
@@ -25,7 +25,7 @@ def saved_work(state: Session) -> SavedWork:
         checkpoint=state.checkpoint,
         publishing=current.publishing if current else None,
         requester=current.asked.sender if current else None,
-        steps=tuple(Step(title=v.title, answer=limits.keep_start(v.answer, STEP_CHARACTERS)) for v in answered),
+        steps=tuple(Step(title=v.title, answer=limits.keep_start(v.answer, STEP_CHARACTERS)) for v in done),
         pull_request=state.pull_request,
     )
 
