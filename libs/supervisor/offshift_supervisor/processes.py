@@ -12,6 +12,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 
 from offshift_supervisor import wire
+from offshift_supervisor.killing import kill_all_but
 from offshift_supervisor.spool import Spool
 
 COULD_NOT_START = 127
@@ -132,9 +133,12 @@ class Processes:
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
         self._running: dict[int, Process] = {}
+        self._kept_sessions: set[int] = set()
         self._lock = threading.Lock()
 
-    def start(self, number: int, argv: list[str], env: dict[str, str], files: dict[str, str], lines: bool) -> None:
+    def start(
+        self, number: int, argv: list[str], env: dict[str, str], files: dict[str, str], lines: bool, keep: bool
+    ) -> None:
         try:
             for path, text in files.items():
                 os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -148,16 +152,18 @@ class Processes:
             process = Process(self._spool, number, argv, env, lines=lines)
             if process.pid:
                 self._running[number] = process
+                if keep:
+                    self._kept_sessions.add(process.pid)
 
     def write(self, number: int, text: str | None) -> None:
         if process := self._running.get(number):
             process.write(None if text is None else text.encode())
 
     def kill(self, number: int | None) -> None:
-        """Kill one program's process group, or with None everything in the sandbox but the supervisor."""
+        """Kill one program's process group, or with None everything in the sandbox that is not kept."""
         with self._lock, suppress(ProcessLookupError):
             if number is None:
-                os.kill(-1, signal.SIGKILL)
+                kill_all_but(self._kept_sessions)
             elif (process := self._running.get(number)) and process.pid:
                 os.killpg(process.pid, signal.SIGKILL)
 

@@ -5,7 +5,10 @@ import json
 import os
 from dataclasses import asdict
 
+from offshift_chassis.blobs import SessionBlobs
+from offshift_chassis.sealing import Seal
 from offshift_contracts import limits
+from offshift_contracts.access import GetSessionKeys
 from offshift_contracts.hosting import Turn
 from offshift_contracts.values import Blob, Checkpoint
 from offshift_sandboxes.agents.catalogue import agent_type
@@ -42,12 +45,16 @@ async def take(context: Context, turn: Turn, *, commit: bool) -> Checkpoint:
 async def hand_in(context: Context) -> None:
     if not (saved := context.lease.checkpoint):
         return
+    blobs, bus, sealed_by = context.blobs, context.host.bus, context.lease.checkpoint_session
+    if sealed_by != context.directory.session:
+        keys = await bus.ask(GetSessionKeys(session=sealed_by), patience=None)
+        blobs = SessionBlobs(bus, sealed_by, Seal(keys.seal))
     for name, blob in ((layout.WORK_FILE, saved.work), (layout.CONVERSATION_FILE, saved.conversation)):
         if blob:
             with context.directory.hand_in(name) as file:
-                await context.blobs.fetch(blob, file)
+                await blobs.fetch(blob, file)
     if saved.masks:
-        await context.blobs.fetch(saved.masks, masks := io.BytesIO())
+        await blobs.fetch(saved.masks, masks := io.BytesIO())
         for secret in json.loads(masks.getvalue()):
             context.reporter.mask(secret)
     context.record.conversation = saved.conversation_id

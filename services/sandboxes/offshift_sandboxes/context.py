@@ -7,11 +7,14 @@ from offshift_chassis.blobs import SessionBlobs
 from offshift_chassis.bus import Bus
 from offshift_chassis.mirror import Mirror
 from offshift_contracts.access import GetGitCredential, GitCredential
+from offshift_contracts.boots import GetProjectAccess, ProjectAccess
 from offshift_contracts.hosting import Lease
 from offshift_contracts.values import Author
 from offshift_sandboxes.backends.interface import Backend
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.directory import SandboxDirectory
+from offshift_sandboxes.kept import KeptCheckouts
+from offshift_sandboxes.prebuilds import Prebuilds
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record
 from offshift_sandboxes.reporter import Reporter
@@ -34,6 +37,8 @@ class HostContext:
     settings: SandboxesSettings
     backends: Mapping[str, Backend]
     upstream: Upstream
+    prebuilds: Prebuilds
+    kept: KeptCheckouts
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,22 @@ class Context:
     async def git_credential(self) -> GitCredential:
         request = GetGitCredential(session=self.directory.session, repository=self.lease.spec.repository)
         return await self.host.bus.ask(request, patience=None)
+
+    async def project_access(self, person: str) -> ProjectAccess:
+        """What the project gives now. From here on its secrets are masked, and its hosts allowed."""
+        spec = self.lease.spec
+        request = GetProjectAccess(
+            session=self.directory.session, project=spec.project, person=person, secrets=spec.secrets
+        )
+        access = await self.host.bus.ask(request, patience=None)
+        for secret in access.secrets.values():
+            self.reporter.mask(secret)
+        self.record.project_hosts = access.settings.allowed_hosts
+        return access
+
+    def environment(self, variables: Mapping[str, str], author: Author) -> dict[str, str]:
+        """For the repository's own code and for the agent."""
+        return {**self.host.settings.environment(), **self.record.boot.plan.env, **variables, **git_identity(author)}
 
 
 def git_identity(author: Author) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """A sandbox's files on its host. The directory is made first and removed last, so it lists what a host has."""
 
-import asyncio
 import os
 import re
 import stat
@@ -10,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from offshift_sandboxes.files import remove_tree
+from offshift_sandboxes.layer import Layer
 from offshift_supervisor import layout
 
 
@@ -36,8 +37,21 @@ class SandboxDirectory:
     @property
     def writable(self) -> dict[str, Path]:
         """By their paths inside. The host never follows a link there, and never runs git there."""
-        inside = (layout.WORKSPACE, layout.HOME, layout.EXCHANGE, "/tmp")
-        return {target: self.path / Path(target).name for target in inside}
+        return {
+            layout.WORKSPACE: self.layer.path / "workspace",
+            layout.HOME: self.layer.path / "home",
+            layout.EXCHANGE: self.path / "exchange",
+            "/tmp": self.path / "tmp",
+        }
+
+    @property
+    def layer(self) -> Layer:
+        return Layer(self.path)
+
+    @property
+    def written(self) -> list[Path]:
+        """The directories that hold what the sandbox has written."""
+        return [self.layer.written, self.path / "exchange", self.path / "tmp"]
 
     def create(self, owner: int | None) -> None:
         for path in (self.broker_socket.parent, *self.writable.values()):
@@ -46,6 +60,11 @@ class SandboxDirectory:
         if owner is not None:
             for path in self.writable.values():
                 os.chown(path, owner, owner)
+
+    async def forget_run(self) -> None:
+        """Before the sandbox starts again: what it left outside its layer goes."""
+        for path in self.written[1:]:
+            await remove_tree(path)
 
     def hand_in(self, name: str) -> IO[bytes]:
         """Only before the sandbox has run any of the repository's code."""
@@ -69,11 +88,6 @@ class SandboxDirectory:
             os.close(fd)
 
     async def remove(self) -> bool:
-        """Whether it is gone. `rm` copes with any depth, and `chmod` with directories left read-only."""
-        for command in (["rm", "-rf"], ["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-            quiet = asyncio.subprocess.DEVNULL
-            process = await asyncio.create_subprocess_exec(*command, self.path, stdin=quiet, stderr=quiet)
-            await process.wait()
-            if not self.path.exists():
-                return True
-        return False
+        """Whether it is gone."""
+        await self.layer.unmount()
+        return await remove_tree(self.path)

@@ -2,7 +2,6 @@
 
 import socket
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from offshift_contracts.access import ModelAccess
 from offshift_contracts.reports import HostRefused, ModelFailed, ModelUsed
@@ -15,6 +14,12 @@ from offshift_sandboxes.link import Link
 MOST_HOSTS = 1000
 MOST_REFUSALS_REPORTED = 50
 KEY_REFUSED = (401, 403)
+
+
+def names_host(entry: str, host: str) -> bool:
+    """Whether an entry of an allow list is this host, or `*.` and a domain that it is under, or `*`."""
+    entry = entry.strip().lower().removesuffix(":443").removesuffix(":80")
+    return entry in ("*", host) or (entry.startswith("*.") and host.endswith(entry[1:]))
 
 
 class SandboxGuest:
@@ -32,8 +37,8 @@ class SandboxGuest:
     def may_reach(self, host: str) -> bool:
         known = self._record.hosts if self._setup_hosts is None else self._setup_hosts
         is_first_setup = not self._record.ready and self._setup_hosts is None
-        listed = (fnmatchcase(host, pattern.lower()) for pattern in self._settings.allowed_hosts)
-        return is_first_setup or host in known or any(listed)
+        listed = (*self._settings.allowed_hosts, *self._settings.hosts(), *self._record.project_hosts)
+        return is_first_setup or host in known or any(names_host(entry, host) for entry in listed)
 
     def reached(self, host: str) -> None:
         hosts = self._record.hosts
@@ -58,12 +63,17 @@ class SandboxGuest:
                 message = f"the prompt reached its limit of {limit:,} {what} ({setting})"
                 self._driver.end_turn(failure=Failure(code=Cause.MODEL_LIMIT, message=message), kill_all=True)
                 return message
+        if turn.quota_tokens is not None and turn.quota_tokens <= 0:
+            self._driver.end_turn(failure=Failure(code=Cause.QUOTA_EXCEEDED, message=turn.quota), kill_all=True)
+            return turn.quota
         turn.requests += 1
         return None
 
     def model_used(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> None:
         if turn := self._record.turn:
             turn.tokens += input_tokens + output_tokens
+            if turn.quota_tokens is not None:
+                turn.quota_tokens -= input_tokens + output_tokens
         self._reporter.note(
             ModelUsed(
                 sandbox=self._sandbox,

@@ -13,9 +13,9 @@ from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import FENCED, ClaimSandbox, ProbeSandbox, RunStatus, WakeSandbox
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal
-from offshift_sandboxes.backends.runtime import sandbox_owner
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.directory import SandboxDirectory
+from offshift_sandboxes.layer import Layer
 from offshift_sandboxes.sandbox import Sandbox
 
 log = structlog.get_logger()
@@ -27,19 +27,26 @@ WAIT_FOR_ROOM_SECONDS = 2
 class Host:
     def __init__(self, context: HostContext) -> None:
         self._context, self._bus = context, context.bus
-        self._directory = context.settings.host_directory / "live"
+        self._directory = context.settings.live_directory
         self._sandboxes: dict[str, Sandbox | None] = {}
         """Those that take up room. None while one is being claimed."""
         self._cleaning: set[str] = set()
         self._evicted: set[str] = set()
         self._room_changed = asyncio.Event()
 
-    async def sweep(self) -> None:
-        """Adopt each directory that this process does not look after, and end each sandbox that has none."""
+    def adopt(self) -> None:
+        """Look after each directory that this process does not know."""
         self._directory.mkdir(exist_ok=True)
         for directory in map(SandboxDirectory, self._directory.iterdir()):
             if not self._knows(directory.sandbox):
                 self._look_after(directory, asyncio.Event(), is_new=False)
+
+    async def sweep(self) -> None:
+        """Also end each sandbox that has no directory, and remove the files that have expired."""
+        self.adopt()
+        kept = self._context.kept
+        await kept.reap()
+        await self._context.prebuilds.prune([*map(Layer, self._directory.iterdir()), *kept.layers])
         for backend in self._context.backends.values():
             for sandbox in await backend.running():
                 if not self._knows(sandbox):
@@ -50,7 +57,7 @@ class Host:
             return
         await self._make_room()
         directory = SandboxDirectory(self._directory / f"{record.subject}-{requested.sandbox}")
-        directory.create(sandbox_owner())
+        directory.broker_socket.parent.mkdir(parents=True, exist_ok=True)
         claimed = asyncio.Event()
         self._look_after(directory, claimed, is_new=True)
         await claimed.wait()

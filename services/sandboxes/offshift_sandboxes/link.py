@@ -35,6 +35,12 @@ class Link:
         asyncio.get_running_loop().call_soon(self._send_new_orders)
         return self._record.ordered
 
+    def start_over(self) -> None:
+        """For a new supervisor, which counts from the start."""
+        record = self._record
+        record.frames, record.ordered, record.orders, record.jobs = 0, 0, [], {}
+        self._hang_up()
+
     def saved(self) -> None:
         """The record is on disk, so the frames in it can be confirmed and its orders given."""
         if self._writer and not self._writer.is_closing():
@@ -54,10 +60,14 @@ class Link:
                     await self._read_frames(reader, on_frame, room)
                 self._writer.close()
         finally:
-            if self._writer:
-                self._writer.close()
-            while not self._offered.empty():
-                self._offered.get_nowait().close()
+            self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._writer:
+            self._writer.close()
+        self._writer = None
+        while not self._offered.empty():
+            self._offered.get_nowait().close()
 
     async def _read_frames(
         self,

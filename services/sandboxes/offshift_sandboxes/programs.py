@@ -17,9 +17,8 @@ from offshift_supervisor import wire
 
 ResultT = TypeVar("ResultT", bound=BaseModel)
 
-SETUP = "setup"
 TAIL_CHARACTERS = 3000
-RESULT_CHARACTERS = 200_000
+RESULT_CHARACTERS = 2_000_000
 
 
 class JobFailed(Exception):
@@ -39,11 +38,11 @@ class Programs:
             self._changed.clear()
             await self._changed.wait()
 
-    def start(self, command: Command, *, lines: bool) -> Program:
+    def start(self, command: Command, *, lines: bool, keep: bool = False) -> Program:
+        """With `keep`, what it leaves running is spared when everything is killed."""
         number = self._record.ordered + 1
-        self._link.order(
-            "start", number=number, argv=[*command.argv], env={**command.env}, files={**command.files}, lines=lines
-        )
+        details = {"argv": [*command.argv], "env": {**command.env}, "files": {**command.files}}
+        self._link.order("start", number=number, lines=lines, keep=keep, **details)
         return Program(number=number)
 
     def write(self, program: Program, text: str | None) -> None:
@@ -51,17 +50,28 @@ class Programs:
         self._link.order("write", number=program.number, text=text)
 
     def kill(self, program: Program | None) -> None:
-        """None kills every process in the sandbox."""
+        """None kills every process in the sandbox that is not kept."""
         self._link.order("kill", number=program and program.number)
 
-    async def run(self, job: str, arguments: Mapping[str, Any], env: Mapping[str, str]) -> Program:
+    async def run(
+        self,
+        job: str,
+        arguments: Mapping[str, Any],
+        env: Mapping[str, str],
+        *,
+        name: str = "",
+        shown: bool = False,
+        keep: bool = False,
+    ) -> Program:
         """Run a workspace job to its end. Asked again, even by a restarted host, it gives that same run."""
-        if job not in self._record.jobs:
+        name = name or job
+        if name not in self._record.jobs:
             command = Command(self._backend.command("offshift_supervisor.workspace", job), env)
-            program = self._record.jobs[job] = self.start(command, lines=False)
+            program = self._record.jobs[name] = self.start(command, lines=False, keep=keep)
+            program.shown = shown
             self.write(program, json.dumps(arguments))
             self.write(program, None)
-        program = self._record.jobs[job]
+        program = self._record.jobs[name]
         await self.until(lambda: program.status is not None)
         return program
 
@@ -77,10 +87,10 @@ class Programs:
             raise JobFailed("its result could not be read") from None
 
     def on_job_frame(self, kind: int, number: int, payload: bytes) -> None:
-        for job, program in self._record.jobs.items():
+        for program in self._record.jobs.values():
             if program.number != number:
                 continue
-            if job == SETUP and kind in (wire.STDOUT, wire.STDERR):
+            if program.shown and kind in (wire.STDOUT, wire.STDERR):
                 self.show(kind, payload)
                 # A script's complaint may be on either stream.
                 kind = wire.STDERR

@@ -16,6 +16,7 @@ from offshift_chassis.mirror import Start
 from offshift_chassis.sealing import Seal
 from offshift_contracts.message import Data, Tagged
 from offshift_contracts.values import Failure, Question
+from offshift_sandboxes.plans import Plan
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text()
 
@@ -27,6 +28,7 @@ class Program(BaseModel):
     stdout: str = ""
     stderr: str = ""
     status: int | None = None
+    shown: bool = False
 
 
 class AgentRecord(BaseModel):
@@ -35,11 +37,26 @@ class AgentRecord(BaseModel):
     state: Data = {}
 
 
+class BootRecord(BaseModel):
+    deadline: float = 0
+    step: str = ""
+    done: list[str] = []
+    settings: dict[str, Any] | None = None
+    variables: dict[str, str] = {}
+    plan: Plan = Plan()
+    key: str = ""
+    is_prebuilt: bool = False
+    has_built: bool = False
+    is_laid: bool = False
+
+
 class TurnRecord(BaseModel):
     number: int
     deadline: float
     requests: int
     tokens: int
+    quota_tokens: int | None = None
+    quota: str = ""
     begun: bool = False
     started_over: bool = False
     questions: dict[str, Question] = {}
@@ -59,13 +76,13 @@ class Record(BaseModel):
     reported: int = 0
     reports: list[tuple[int, Tagged]] = Field(default=[], description="Those that the log lacks, with their sizes.")
 
-    boot_deadline: float | None = None
-    steps: list[str] = []
+    boot: BootRecord = Field(default_factory=BootRecord)
     start: Start | None = None
     ready: bool = False
     ended: bool = False
     jobs: dict[str, Program] = {}
     hosts: list[str] = []
+    project_hosts: tuple[str, ...] = ()
     refused_hosts: list[str] = []
 
     finished_turn: int = 0

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -13,10 +14,11 @@ from offshift_chassis.tasks import pause
 from offshift_contracts.access import SessionKeys
 from offshift_contracts.hosting import Lease, SyncSandbox, Turn
 from offshift_contracts.message import Event
+from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import ErrorReported, SandboxClosed
 from offshift_contracts.values import Cause
 from offshift_sandboxes.backends.interface import StartFailed
-from offshift_sandboxes.boot import Boot
+from offshift_sandboxes.boot import Boot, StepFailed
 from offshift_sandboxes.broker.server import Broker
 from offshift_sandboxes.context import Context, Fatal, HostContext
 from offshift_sandboxes.directory import SandboxDirectory
@@ -29,6 +31,9 @@ from offshift_sandboxes.reporter import Reporter
 from offshift_sandboxes.turns import TurnRun
 
 log = structlog.get_logger()
+
+# How long a turn that broke a limit has to save its work.
+SAVING_SECONDS = 300
 
 
 class Sandbox:
@@ -140,6 +145,8 @@ class Sandbox:
             last: Event = await self._work()
         except Fatal as error:
             last = self._fatal(error.code, str(error))
+        except Refusal as refusal:
+            last = self._fatal(refusal.code, refusal.detail)
         except Exception as error:
             log.exception("sandbox_failed")
             last = self._fatal(Cause.SANDBOX_LOST, f"the host could not go on with the sandbox: {error}")
@@ -166,24 +173,56 @@ class Sandbox:
             if record.turn:
                 raise Fatal(Cause.SANDBOX_LOST, reason)
             return self._closed(reason)
-        boot = Boot(self._context)
-        async with Broker(self._directory.broker_socket, self._guest, self._host.upstream):
-            if not self._is_running:
+        try:
+            await self._boot_and_take_turns(Boot(self._context))
+        except StepFailed:
+            # Before the failure is told, since that is what starts a repair.
+            if self._context.lease.spec.project:
+                await self._backend.kill(self._directory.sandbox)
+                await self._host.kept.keep(self._directory.session, self._directory.layer)
+            raise
+        return self._closed(self._closing or "")
+
+    async def _boot_and_take_turns(self, boot: Boot) -> None:
+        is_running = self._is_running
+        while True:
+            mounts = None
+            if not is_running:
                 async with boot.time_limit():
                     mounts = await boot.prepare()
+            with boot.building():
+                await self._run_supervisor(boot, mounts)
+                if self._record.ready:
+                    return
+                await self._backend.kill(self._directory.sandbox)
+                await self._directory.forget_run()
+                self._link.start_over()
+                boot.freeze()
+                self._save()
+            is_running = False
+
+    async def _run_supervisor(self, boot: Boot, mounts: dict[str, Path] | None) -> None:
+        """Each supervisor has a broker of its own, so that no connection of one is taken for the next one's."""
+        async with Broker(self._directory.broker_socket, self._guest, self._host.upstream):
+            if mounts:
+                self._save()
                 try:
-                    self._save()
-                    await self._backend.start(self._directory, mounts, None)
+                    async with boot.time_limit():
+                        await self._backend.start(self._directory, mounts, self._record.boot.plan.image)
                 except StartFailed as error:
                     raise Fatal(Cause.SANDBOX_START_FAILED, str(error)) from None
             frames = self._link.run(self._driver.on_frame, self._reporter.room)
             await _first_of(self._take_turns(boot), self._watch_process(), frames)
-        return self._closed(self._closing or "")
 
     async def _take_turns(self, boot: Boot) -> None:
         if not self._record.ready:
-            async with boot.time_limit():
-                await boot.finish()
+            try:
+                async with boot.time_limit():
+                    if not await boot.run():
+                        return
+            except Fatal as error:
+                limit = await self._backend.broken_limit(self._directory)
+                raise (Fatal(limit.code, limit.message) if limit else error) from None
         while True:
             await self._programs.until(lambda: self._closing or self._next_turn())
             if self._closing or not (turn := self._next_turn()):
@@ -194,6 +233,11 @@ class Sandbox:
 
     async def _watch_process(self) -> None:
         failure = await self._backend.ended(self._directory)
+        if failure.code == Cause.SANDBOX_LIMIT:
+            self._driver.end_turn(failure=failure, kill_all=True)
+            deadline, name = time.monotonic() + SAVING_SECONDS, self._directory.sandbox
+            while self._record.turn and time.monotonic() < deadline and name in await self._backend.running():
+                await asyncio.sleep(0.2)
         raise Fatal(failure.code, failure.message)
 
 

@@ -13,9 +13,9 @@ from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.host import Host
 from offshift_sandboxes.identity import host_id
+from offshift_sandboxes.kept import KeptCheckouts
+from offshift_sandboxes.prebuilds import Prebuilds
 from offshift_sandboxes.settings import SandboxesSettings
-
-SWEEP_SECONDS = 60
 
 
 async def start(service: Service) -> None:
@@ -23,10 +23,13 @@ async def start(service: Service) -> None:
     await _become_owner(service, settings)
     upstream = await service.resources.enter_async_context(Upstream(settings.private_hosts))
     backends = await open_backends(name, settings, service.resources)
-    host = Host(HostContext(name, new_id(), bus, settings, backends, upstream))
+    directory = settings.host_directory
+    prebuilds = Prebuilds(directory / "prebuilds", service.tasks, settings.max_prebuilds, settings.prebuild_seconds)
+    kept = KeptCheckouts(directory / "kept", settings.kept_checkout_seconds)
+    host = Host(HostContext(name, new_id(), bus, settings, backends, upstream, prebuilds, kept))
     # Before any probe is answered, so that a sandbox that is alive is never said to be gone.
-    await host.sweep()
-    service.tasks.spawn(every(SWEEP_SECONDS, host.sweep))
+    host.adopt()
+    service.tasks.spawn(every(settings.sweep_seconds, host.sweep))
     bus.on(WakeSandbox, host.wake, senders={"sessions"})
     bus.on(ProbeSandbox, host.probe, senders={"sessions"})
     await bus.serve(subjects.host(name))

@@ -4,9 +4,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from offshift_chassis.settings import CommaSeparated
 from offshift_sandboxes.agents.install import InstallSettings
+from offshift_sandboxes.company import CompanySettings
 
 
-class SandboxesSettings(InstallSettings):
+class SandboxesSettings(InstallSettings, CompanySettings):
     max_sandboxes: PositiveInt = Field(default=16, description="Past this many on a host, prompts wait.")
     boot_seconds: PositiveFloat = Field(default=1800, description="The longest that a boot may take.")
     turn_seconds: PositiveFloat = Field(default=6 * 3600, description="The longest that a turn may take.")
@@ -14,9 +15,17 @@ class SandboxesSettings(InstallSettings):
     prompt_model_tokens: PositiveInt = Field(default=200_000_000, description="Tokens that one prompt may use.")
     output_bytes: PositiveInt = Field(default=256 * 1024**2, description="Output kept of one boot or turn.")
     checkpoint_bytes: PositiveInt = Field(default=4 * 1024**3, description="The largest file of a checkpoint.")
+    max_prebuilds: PositiveInt = Field(default=20, description="Past this many, the longest unused are removed.")
+    prebuild_seconds: PositiveFloat = Field(default=7 * 86_400, description="An older prebuild is made again.")
+    kept_checkout_seconds: PositiveFloat = Field(default=86_400, description="How long a failed boot's files stay.")
+    sweep_seconds: PositiveFloat = Field(default=60, description="How often a host looks for what to clean up.")
     allowed_hosts: CommaSeparated = Field(default=(), description="Hosts that agents may reach; `*.` for subdomains.")
     private_hosts: CommaSeparated = Field(default=(), description="Private addresses that sandboxes may reach.")
 
     @property
     def host_directory(self) -> Path:
         return self.home / "sandboxes"
+
+    @property
+    def live_directory(self) -> Path:
+        return self.host_directory / "live"

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from offshift_chassis.mirror import GitFailure
 from offshift_contracts.access import GetHeldSecrets
 from offshift_contracts.hosting import Turn
+from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import TurnEnded
 from offshift_contracts.values import Answer, Cause, Failure, Question
 from offshift_sandboxes import checkpoints
@@ -52,6 +53,8 @@ class TurnRun:
         except TimeoutError:
             message = f"the turn took more than {self._settings.turn_seconds:g} seconds (OFFSHIFT_TURN_SECONDS)"
             self._driver.end_turn(failure=Failure(code=Cause.TURN_TIMEOUT, message=message), kill_all=True)
+        if limit := await context.backend.broken_limit(context.directory):
+            state.failure, state.kill_all = limit, True
         if state.failure and state.failure.code == Cause.AGENT_START_FAILED:
             raise Fatal(state.failure.code, state.failure.message)
 
@@ -62,11 +65,13 @@ class TurnRun:
                 await self._end_programs()
                 checkpoint = await checkpoints.take(context, self._turn, commit=not questions)
         except JobFailed as error:
+            limit = await context.backend.broken_limit(context.directory)
+            failure, code = limit or failure, limit.code if limit else Cause.CHECKPOINT_FAILED
             earlier = f"{failure.message}\n" if failure else ""
-            failure = context.reporter.failure(Cause.CHECKPOINT_FAILED, f"{earlier}the work was not saved: {error}")
+            failure = context.reporter.failure(code, f"{earlier}the work was not saved: {error}")
         except TimeoutError:
-            limit = f"{self._settings.boot_seconds:g} seconds (OFFSHIFT_BOOT_SECONDS)"
-            raise Fatal(Cause.CHECKPOINT_FAILED, f"saving the work took more than {limit}") from None
+            longest = f"{self._settings.boot_seconds:g} seconds (OFFSHIFT_BOOT_SECONDS)"
+            raise Fatal(Cause.CHECKPOINT_FAILED, f"saving the work took more than {longest}") from None
         context.record.turn, context.record.finished_turn, context.record.jobs = None, state.number, {}
         context.reporter.report(
             TurnEnded(
@@ -78,6 +83,8 @@ class TurnRun:
                 checkpoint=checkpoint,
             )
         )
+        if limit:
+            raise Fatal(limit.code, limit.message)
 
     async def _work(self) -> None:
         state, programs = self._state, self._context.programs
@@ -99,7 +106,13 @@ class TurnRun:
             return
         if turn.branch and not turn.questions:
             await self._merge_others_commits(turn.branch)
-        env = git_identity(turn.author)
+        try:
+            access = await context.project_access(turn.sender)
+        except Refusal as refusal:
+            self._driver.end_turn(failure=Failure(code=refusal.code, message=refusal.detail))
+            return
+        self._state.quota_tokens, self._state.quota = access.tokens_left, access.quota
+        env = context.environment(access.variables | access.secrets, turn.author)
         if turn.secrets:
             request = GetHeldSecrets(session=context.directory.session, secrets=turn.secrets)
             secrets = (await context.host.bus.ask(request, patience=None)).values
@@ -113,6 +126,8 @@ class TurnRun:
         if turn.questions:
             answers = describe_answers(turn.questions, turn.answers)
             prompt = answers if context.record.conversation else f"{prompt}\n\n{answers}"
+        errand = spec.errand
+        only_tools = bool(errand and errand.tools)
         launch = Launch(
             program=installed.program if installed else self._settings.agents.get(spec.agent, [spec.agent]),
             prompt=prompt,
@@ -121,6 +136,9 @@ class TurnRun:
             model_url=_API + layout.MODEL_PATH,
             tools_url=_API + layout.TOOLS_PATH,
             tools_command=context.backend.command("offshift_supervisor.tools"),
+            instructions=f"{access.settings.instructions}\n\n{errand.instructions if errand else ''}".strip(),
+            mcp_servers={} if only_tools else access.settings.mcp_servers,
+            only_tools=only_tools,
         )
         self._state.begun = True
         self._driver.begin(launch, env)
