@@ -70,6 +70,12 @@ async def test_the_same_commit_needs_no_git_and_may_be_on_another_branch(reposit
     assert session.sh("git branch --format='%(refname:short) %(objectname)'") == f"other {repository.head()}"
 
 
+async def test_a_checkout_in_which_nothing_ran_is_a_prebuild_too(tmp_path, repository):
+    session = await (await Workspace.of(tmp_path, repository)).copied()
+    session.environment["PATH"] = "/nowhere"
+    assert session.checkout()["files"] == len(FILES)
+
+
 async def test_files_that_nobody_touched_are_not_read_again(repository, prebuild):
     repository.commit(NEXT)
     session = await prebuild.copied()

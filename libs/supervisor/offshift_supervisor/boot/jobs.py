@@ -21,6 +21,7 @@ def plan(places: Places, job: Job) -> Job:
 
 
 def step(places: Places, job: Job) -> None:
+    places.settled.unlink(missing_ok=True)
     getattr(import_module(f"{__package__}.{MODULES[job['step']]}"), job["step"])(places, job)
 
 

@@ -1,6 +1,8 @@
 """What a boot will run, from a look at one commit's files. docs/boot.md describes the rules."""
 
 import hashlib
+import json
+from functools import lru_cache
 from typing import Any
 
 from offshift_supervisor.boot.commit import Commit, PlanError, clean, open_commit
@@ -17,6 +19,17 @@ SETTINGS, DIRECTORY, SUGGESTED = "the project's settings", ".offshift/", "the re
 
 def make_plan(git_dir: str, commit: str | None, settings: dict[str, Any] | None) -> dict[str, Any]:
     """`settings` is None for a target that is no project: then only `.offshift/` counts."""
+    plan: dict[str, Any] = json.loads(_remembered(git_dir, commit, json.dumps(settings)))
+    return plan
+
+
+@lru_cache(maxsize=64)
+def _remembered(git_dir: str, commit: str | None, settings: str) -> str:
+    """A commit never changes, and a large one takes a while to list."""
+    return json.dumps(_plan(git_dir, commit, json.loads(settings)))
+
+
+def _plan(git_dir: str, commit: str | None, settings: dict[str, Any] | None) -> dict[str, Any]:
     with open_commit(git_dir, commit) as files:
         committed = from_directory(files)
         recipe, sources = _choose(files, committed, settings)

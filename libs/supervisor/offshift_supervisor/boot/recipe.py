@@ -86,7 +86,7 @@ def missing_files(recipe: Recipe, committed: Recipe) -> dict[str, str]:
 
 
 def _normal(parts: Recipe) -> Recipe:
-    recipe = {part: list(value) if isinstance(value, tuple) else value for part, value in parts.items() if value}
+    recipe = {part: value for part, value in parts.items() if value}
     if "companions" in recipe:
         tables = ({"name": item} if isinstance(item, str) else item for item in recipe["companions"])
         recipe["companions"] = [{key: value for key, value in table.items() if value} for table in tables]

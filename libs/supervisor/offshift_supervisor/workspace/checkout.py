@@ -37,7 +37,7 @@ def checkout(places: Places, job: Job) -> Job:
     _configure(dot_git / "config", job["author"], is_copy=bool(before))
 
     bundle, uncommitted = places.exchange / layout.WORK_FILE, []
-    is_same = bool(before) and before["settled"] and before["head"] == before["snapshot"] == head == snapshot
+    is_same = before and places.settled.exists() and before["head"] == before["snapshot"] == head == snapshot
     if is_same and not bundle.exists():
         move_head(dot_git, head)
         directories = before["directories"]
@@ -58,7 +58,9 @@ def checkout(places: Places, job: Job) -> Job:
         note_copy(places, directories)
     restore_conversation(places.home, places.exchange / layout.CONVERSATION_FILE)
     note = {"head": head, "snapshot": snapshot, "uncommitted": uncommitted, "directories": directories}
-    places.remember("checkout", note | {"restored": snapshot != start["commit"], "settled": False})
+    places.remember("checkout", note | {"restored": snapshot != start["commit"]})
+    if not before:
+        places.settled.touch()
     places.remember("heads", [head] if head != start["commit"] else [])
     return {"setup": Path(".offshift/setup.sh").is_file(), "files": _count_files(dot_git / "index")}
 
@@ -69,8 +71,8 @@ def _take_over(places: Places, before: Job) -> None:
     remove_locks(dot_git)
     for name in (*HISTORY, "objects/info/alternates" if before["restored"] else "objects"):
         remove(dot_git / name)
-    if before["settled"] and (dot_git / "index").exists():
-        # `after_setup` has compared each file with it. Git would read again those from the second it was written in.
+    if places.settled.exists() and (dot_git / "index").exists():
+        # Git would read again each file from the second in which the index was written.
         os.utime(dot_git / "index")
     note_copy(places, [])
 
@@ -87,7 +89,7 @@ def _move(repository: Repository, before: Job, snapshot: str) -> None:
     if not earlier or not repository.has_index:
         repository.git("read-tree", "--reset", "-u", snapshot)
         return
-    if not before["settled"] or before["uncommitted"]:
+    if not repository.places.settled.exists() or before["uncommitted"]:
         repository.git("reset", "--quiet", "--no-refresh", earlier, "--", ".")
     repository.git("read-tree", "--reset", "-u", earlier, snapshot)
     if made := repository.places.recall("setup"):

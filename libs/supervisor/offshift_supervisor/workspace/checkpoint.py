@@ -26,6 +26,7 @@ REBASES = ("rebase-merge", "rebase-apply")
 def checkpoint(places: Places, job: Job) -> Job:
     base, dot_git = job["start"]["commit"], places.dot_git
     prepare(places, job["start"])
+    places.settled.unlink(missing_ok=True)
     keep_ignoring(places)
     remove_locks(dot_git)
     repository = Repository(places)

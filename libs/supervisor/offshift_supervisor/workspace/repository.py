@@ -49,6 +49,11 @@ class Places(NamedTuple):
     def private(self) -> Path:
         return self.home / ".offshift"
 
+    @property
+    def settled(self) -> Path:
+        """There while nothing has run since the index was last compared with the files."""
+        return self.private / "settled"
+
     def recall(self, name: str) -> Any:
         """A note from an earlier job, or None."""
         return json.loads(read(self.private / f"{name}.json") or "null")

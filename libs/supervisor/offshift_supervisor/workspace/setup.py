@@ -22,7 +22,7 @@ def after_setup(places: Places, job: Job) -> Job:
     _ignore_tool_directories(repository, before["uncommitted"])
     made = changed_paths(repository, before["head"]).difference(before["uncommitted"])
     places.remember("setup", _describe(repository, made))
-    places.remember("checkout", before | {"settled": True})
+    places.settled.touch()
     return {}
 
 
