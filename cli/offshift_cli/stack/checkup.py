@@ -11,9 +11,9 @@ from importlib import import_module
 
 from offshift_chassis.bots.settings import Misconfigured
 from offshift_chassis.home import state_directory
+from offshift_cli.client.arguments import parser_for
 from offshift_cli.main import CommandError
 from offshift_cli.stack import SERVICES
-from offshift_cli.stack.commands import parser_for
 from offshift_cli.stack.plan import configured_bots
 from offshift_cli.stack.postgres import postgres_account, postgres_programs
 from offshift_cli.stack.probes import is_healthy

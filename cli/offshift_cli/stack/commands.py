@@ -1,17 +1,13 @@
 """`offshift up`, `down`, `status` and `token`."""
 
 import json
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 
-from offshift_cli.main import COMMANDS
+from offshift_cli.client.arguments import parser_for
 from offshift_cli.stack.local import local_token
 from offshift_cli.stack.probes import is_healthy
 from offshift_cli.stack.processes import is_alive
 from offshift_cli.stack.record import running_stack
-
-
-def parser_for(command: str) -> ArgumentParser:
-    return ArgumentParser(f"offshift {command}", description=COMMANDS[command][1])
 
 
 def up(argv: list[str]) -> int:

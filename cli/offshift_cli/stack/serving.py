@@ -8,9 +8,9 @@ from pydantic_settings import BaseSettings, SettingsError
 from offshift_chassis.service import MissingSetting, Start, run_services
 from offshift_chassis.settings import Settings
 from offshift_chassis.settings_file import SettingsFileError
+from offshift_cli.client.arguments import parser_for
 from offshift_cli.main import CommandError
 from offshift_cli.stack import BOTS, SERVICES
-from offshift_cli.stack.commands import parser_for
 
 
 def start_of(name: str) -> Start:
