@@ -13,6 +13,7 @@ demo: runtime
 test: lint
 	@scripts/install-packages $(RUN_PACKAGES) openssh-server npm python3-venv
 	@$(INSTALL_AGENTS) claude codex opencode
+	@$(BIN)/python -m tests.backends.engine
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: tools

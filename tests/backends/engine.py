@@ -1,6 +1,7 @@
 """A private Docker engine, in namespaces of its own, with images made from Debian's packages."""
 
 import fcntl
+import hashlib
 import os
 import shlex
 import shutil
@@ -16,9 +17,10 @@ import platformdirs
 from offshift_sandboxes.backends.cgroups import own_cgroups
 from tests.harness import wait_until
 
-CACHE = platformdirs.user_cache_path("offshift") / "test-engine"
 ENGINE_PACKAGES = ("docker.io", "containerd", "runc", "tini")
-IMAGE_PACKAGES = ("base-files", "bash", "dash", "coreutils", "findutils", "grep", "sed", "git")
+IMAGE_PACKAGES = ("base-files", "bash", "dash", "coreutils", "findutils", "grep", "sed", "util-linux", "git")
+PACKAGES_DIGEST = hashlib.sha256(repr((ENGINE_PACKAGES, IMAGE_PACKAGES)).encode()).hexdigest()[:8]
+CACHE = platformdirs.user_cache_path("offshift") / f"test-engine-{PACKAGES_DIGEST}"
 IMAGE, EMPTY_IMAGE = "offshift-test:base", "offshift-test:empty"
 IMAGE_SETTINGS = ("ENV PATH=/image/bin:/usr/bin:/bin FROM_IMAGE=yes", 'ENTRYPOINT ["false"]', "VOLUME /data")
 
@@ -34,6 +36,10 @@ def run(*command, **options):
 
 def fetch():
     """The engine's programs, and a file system with git and bash but no Python."""
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        raise Unavailable("a private Docker engine needs root and apt")
+    if subprocess.run(["unshare", "--net", "--mount", "--pid", "--fork", "true"], capture_output=True).returncode:
+        raise Unavailable("a private Docker engine needs namespaces, which this machine refuses")
     CACHE.parent.mkdir(parents=True, exist_ok=True)
     with CACHE.with_suffix(".lock").open("w") as lock, tempfile.TemporaryDirectory(dir=CACHE.parent) as scratch:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -64,10 +70,6 @@ class Engine:
         self.shared = shared
 
     def __enter__(self):
-        if os.geteuid() != 0 or not shutil.which("apt-get"):
-            raise Unavailable("a private Docker engine needs root and apt")
-        if subprocess.run(["unshare", "--net", "--mount", "--pid", "--fork", "true"], capture_output=True).returncode:
-            raise Unavailable("a private Docker engine needs namespaces, which this machine refuses")
         fetch()
         with ExitStack() as resources:
             # Not under `shared`, since a socket's path must be short.
@@ -151,3 +153,9 @@ def _end_namespace(process):
         process.wait(10)
     process.kill()
     process.wait()
+
+
+if __name__ == "__main__":
+    # Ahead of the tests, whose time limit a slow download could pass.
+    with suppress(Unavailable):
+        fetch()

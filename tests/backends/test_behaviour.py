@@ -1,5 +1,6 @@
 """What holds for every kind of sandbox, on the real stack."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -34,12 +35,17 @@ def completed(stack, session):
     return view
 
 
-def test_a_prompt_after_setup_becomes_a_branch(stack, make_repository):
-    repository = make_repository({".offshift/setup.sh": "echo héllo > ~/greeting\n", "old/a": "a\n"})
-    done = stack.cli("run", repository, "cp ~/greeting .; git mv old new", "--agent", "shell", "--sandbox", stack.kind)
-    assert done.returncode == 0, done.stdout + done.stderr
-    [branch] = set(repository.branches()) - {"main"}
-    assert (repository.read(branch, "greeting"), repository.read(branch, "new/a")) == ("héllo\n", "a\n")
+def test_a_prompt_becomes_a_branch_and_the_next_session_starts_on_its_prebuild(stack, make_repository):
+    repository = make_repository({".offshift/setup.sh": "echo 'setting up'; echo héllo > ~/made\n", "old/a": "a\n"})
+    script = "cp ~/made .; echo spoiled > ~/made"
+    done = stack.cli("run", repository, script, "--agent", "shell", "--sandbox", stack.kind, "--json", check=True)
+    first = json.loads(done.stdout)
+    assert (printed(stack, first["session"]), repository.read(first["branch"], "made")) == ("setting up\n", "héllo\n")
+
+    repository.commit({"old/b": "b\n"})
+    view = completed(stack, second := stack.start(repository, "cat ~/made; git mv old new"))
+    assert printed(stack, second) == "héllo\n"
+    assert repository.files(view["branch"]) == [".offshift/setup.sh", "new/a", "new/b"]
 
 
 def test_claude_code_works_and_is_resumed_in_a_later_sandbox(stack, model, make_repository):
@@ -55,9 +61,7 @@ def test_claude_code_works_and_is_resumed_in_a_later_sandbox(stack, model, make_
 
 
 def test_a_sandbox_has_no_privilege_no_network_and_nothing_of_the_host(stack, make_repository, receiver):
-    private = " ".join(
-        map(str, [stack.home, Path.home() / ".cache", Path(__file__), "/etc/shadow", "/run/docker.sock"])
-    )
+    private = f"{stack.home} {Path.home()}/.cache {__file__} /etc/shadow /run/docker.sock"
     port = receiver.url.split("/")[2].partition(":")[2]
     commands = {
         "ids": "id -u; id -G",
@@ -132,7 +136,7 @@ def test_restarted_services_adopt_a_turn_and_clear_up_after_a_sandbox_that_died(
     stack.kill("services", signal.SIGSTOP)
     kill_sandbox(doomed)
     stack.kill("services")
-    stack.until(living, lambda view: view["status"] == "working")
+    stack.wait_healthy()
     wait_until(lambda: len(stack.events(living, "sandbox_leased")) == 2)
     open_gate(stack, living)
 

@@ -28,6 +28,7 @@ VERSION_2 = "35 24 0:30 / /cg rw,nosuid shared:9 - cgroup2 cgroup2 rw,nsdelegate
         ("0::/../outside\n", VERSION_2, None),
         ("0::/\n", "", None),
     ],
+    ids=["version 1", "version 2", "out of sight", "not mounted"],
 )
 def test_the_groups_of_a_process_are_found(membership, mounts, found):
     assert Cgroup.among(find_cgroups(membership, mounts)) == found

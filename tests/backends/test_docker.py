@@ -1,5 +1,7 @@
 """What is particular to containers: images, and an engine that may be away."""
 
+import json
+import os
 import subprocess
 import sys
 
@@ -18,7 +20,7 @@ def stack(stack_with):
 
 
 def test_the_images_environment_is_kept_and_it_needs_no_python(stack, make_repository):
-    repository = make_repository()
+    repository = make_repository({".offshift/setup.sh": "true\n"})
     session = stack.start(repository, 'echo "$FROM_IMAGE $PATH $(command -v python3 python)" > seen')
     found, path = repository.read(stack.wait(session)["branch"], "seen").split()
     assert (found, path.endswith(":/image/bin:/usr/bin:/bin")) == ("yes", True)
@@ -59,10 +61,12 @@ def test_an_absent_engine_fails_a_new_sandbox_and_neither_ends_nor_loses_an_old_
         # The engine has a network of its own, with nothing on it.
         ("localhost:1/absent", "the image localhost:1/absent is not on this machine, and could not be pulled"),
     ],
+    ids=["empty", "absent"],
 )
-def test_an_image_that_will_not_do_says_why(stack_with, make_repository, image, words):
-    stack = stack_with(docker_image=image)
-    view = stack.wait(session := stack.start(make_repository(), "true"))
+def test_an_image_that_will_not_do_says_why(stack, make_repository, image, words):
+    repository = make_repository({".devcontainer/devcontainer.json": json.dumps({"image": image})})
+    stack.cli("project", "add", project := f"p{os.urandom(4).hex()}", repository, check=True)
+    view = stack.wait(session := stack.start(project, "true"))
     assert (view["error_code"], words in view["error"]) == ("sandbox_start_failed", True), view["error"]
     wait_until(lambda: stack.is_clear_of(session))
 

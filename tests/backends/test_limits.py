@@ -1,5 +1,9 @@
 """A sandbox that fills something fails with that reason. Each load is bounded, should a limit not hold."""
 
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.harness import wait_until
@@ -36,6 +40,22 @@ def test_a_full_sandbox_fails_with_the_reason_and_its_neighbour_finishes(stack, 
         wait_until(lambda: stack.is_clear_of(session))  # noqa: B023
     open_gate(stack, neighbour)
     assert repository.read(stack.wait(neighbour)["branch"], "work") == "fine\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="hiding the control groups needs root")
+def test_without_control_groups_memory_and_processes_are_added_up(make_stack, make_repository):
+    hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /sys/fs/cgroup && exec "$@"', "sh"]
+    stack = make_stack(command=[*hiding, Path(sys.executable).with_name("offshift")], **LIMITS)
+    repository = make_repository()
+    loads = {
+        "(head -c 200M /dev/zero; sleep 100) | tail -c 200M": "OFFSHIFT_SANDBOX_MEMORY_BYTES",
+        "head -c 200M /dev/zero > /dev/shm/large": "OFFSHIFT_SANDBOX_MEMORY_BYTES",
+        PROCESSES: "OFFSHIFT_SANDBOX_PROCESSES",
+    }
+    for session, setting in [(stack.start(repository, load), setting) for load, setting in loads.items()]:
+        assert setting in stack.wait(session)["error"]
+    assert stack.wait(stack.start(repository, "touch work"))["outcome"] == "completed"
+    assert list(stack.home.glob("sandboxes/cgroups/*")) == []
 
 
 def test_the_work_of_a_turn_that_ran_out_of_memory_is_kept(stack, make_repository):

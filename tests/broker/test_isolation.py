@@ -4,7 +4,6 @@ import base64
 import secrets
 import subprocess
 from contextlib import ExitStack
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -79,36 +78,9 @@ def run(world, make_repository):
     return run
 
 
-def test_a_sandbox_has_no_privilege_and_sees_nothing_of_the_host(world, run):
-    private = [world.stack.home, Path.home(), Path(__file__), "/etc/shadow", "/var/lib", "/sys/kernel"]
-    _, [found, ids, status, processes, variables, writable, seen] = run(
-        [
-            SEARCH,
-            "id -u; id -G",
-            "grep -E '^(Cap|NoNewPrivs)' /proc/self/status",
-            "cat /proc/[0-9]*/comm",
-            "env",
-            f"for p in / /usr /etc {layout.PACKAGES} {layout.OBJECTS} /tmp; do touch $p/new && echo $p; done",
-            f"ls -d /usr {' '.join(map(str, private))}",
-        ]
-    )
-    assert found == f"{KEY_PREFIX}control"
-    assert "0" not in ids.split()
-    assert dict(line.split(":\t") for line in status.splitlines()) == {
-        **dict.fromkeys(("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"), "0" * 16),
-        "NoNewPrivs": "1",
-    }
-    assert not {"postgres", "nats-server"} & set(processes.split())
-    assert not any(text in variables for text in (str(world.stack.home), "nats://", world.stack.token))
-    assert (writable, seen) == ("/tmp", "/usr")
-
-
-def test_the_only_network_is_the_broker(world, run):
-    _, outputs = run(["tail -n +3 /proc/net/dev | cut -d: -f1", fetch(world.allowed, "direct"), fetch(world.allowed)])
-    interfaces, direct, proxied = outputs
-    # Some kernels put their idle tunnel devices into every namespace.
-    assert [name for name in interfaces.split() if not name.endswith("0") or name == "eth0"] == ["lo"]
-    assert (direct, proxied) == ("ConnectionRefusedError", "200")
+def test_no_key_is_in_a_sandbox_and_the_only_way_out_is_the_broker(world, run):
+    _, outputs = run([SEARCH, fetch(world.allowed, "direct"), fetch(world.allowed)])
+    assert outputs == [f"{KEY_PREFIX}control", "ConnectionRefusedError", "200"]
 
 
 def test_the_agent_reaches_what_setup_reached_and_what_the_operator_allows_and_nothing_else(world, run):

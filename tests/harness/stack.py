@@ -28,6 +28,8 @@ class Stack:
         self.home, self.separate = Path(home), separate
         self.command = command or [Path(sys.executable).with_name("offshift")]
         self.environment = clean_environment()
+        # No test meets the engine of whoever runs it.
+        self.configure(docker_host=f"unix://{self.home.absolute()}/no-engine")
         self.configure(**{"home": home, "port": 0, "callback_hosts": "127.0.0.1"} | settings)
 
     def configure(self, **settings):

@@ -55,7 +55,7 @@ class DiskWatch:
     async def _count(self) -> int:
         began, pipe, quiet = time.monotonic(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
         du = await asyncio.create_subprocess_exec(
-            "du", "-skc", *self._directory.writable.values(), stdin=quiet, stdout=pipe, stderr=quiet
+            "du", "-skc", *self._directory.written, stdin=quiet, stdout=pipe, stderr=quiet
         )
         sizes, _ = await du.communicate()
         self._rest_until = began + (time.monotonic() - began) * REST
