@@ -26,5 +26,5 @@ def step(places: Places, job: Job) -> None:
 
 
 def setup(places: Places, job: Job) -> None:
-    command = script_command(places, "setup", job or {"path": ".offshift/setup.sh"})
+    command = script_command(places, "setup", job)
     os.execvp(command[0], command)

@@ -15,7 +15,6 @@ MODULES = {
     "checkout": "workspace.checkout",
     "plan": "boot.jobs",
     "step": "boot.jobs",
-    "setup": "boot.jobs",
     "after_setup": "workspace.setup",
     "merge": "workspace.merge",
     "checkpoint": "workspace.checkpoint",

@@ -62,7 +62,7 @@ def checkout(places: Places, job: Job) -> Job:
     if not before:
         places.settled.touch()
     places.remember("heads", [head] if head != start["commit"] else [])
-    return {"setup": Path(".offshift/setup.sh").is_file(), "files": _count_files(dot_git / "index")}
+    return {"files": _count_files(dot_git / "index")}
 
 
 def _take_over(places: Places, before: Job) -> None:
