@@ -32,13 +32,13 @@ class RequireToken:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] not in OPEN_PATHS:
             try:
-                scope["user"] = (await self._bus.ask(Authenticate(token=_bearer_token(scope)))).id
+                scope["user"] = (await self._bus.ask(Authenticate(token=bearer_token(scope)))).id
             except Refusal as refusal:
                 return await problem_response(refusal)(scope, receive, send)
         return await self._app(scope, receive, send)
 
 
-def _bearer_token(scope: Scope) -> str:
+def bearer_token(scope: Scope) -> str:
     scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not 0 < len(token.strip()) <= limits.SECRET_CHARACTERS:
         detail = "send `Authorization: Bearer TOKEN`; `offshift token` prints the local one"

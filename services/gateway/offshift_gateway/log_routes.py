@@ -12,9 +12,13 @@ from starlette.types import Receive, Scope, Send
 from offshift_chassis.bus import Bus
 from offshift_contracts.commands import LogPage, ReadLog
 from offshift_contracts.ids import Id
+from offshift_contracts.problems import Refusal
+from offshift_gateway.entrance import bearer_token
+from offshift_gateway.permits import Permit, RightsChanges
 from offshift_gateway.watching import Watching, records_of
 
 KEEP_ALIVE_SECONDS = 10
+QUIET_CHECK_SECONDS = 60
 After = Annotated[int, Query(ge=0, lt=2**62, description="Start after the event at this position.")]
 LastEventId = Annotated[int | None, Header(ge=0, lt=2**62, description="Like `after`, and wins over it.")]
 
@@ -24,13 +28,16 @@ class JsonLines(StreamingResponse):
 
 
 class EventStream(StreamingResponse):
-    """Writes each piece whole, with comments in between so that both sides can tell that the other is there."""
+    """Writes each piece whole, with comments in between so that both sides can tell that the other is there.
+
+    It ends when the permit is refused, and the client that reconnects is told why.
+    """
 
     media_type = "text/event-stream"
 
-    def __init__(self, pieces: AsyncGenerator[bytes], status_code: int = 200) -> None:
+    def __init__(self, pieces: AsyncGenerator[bytes], permit: Permit, status_code: int = 200) -> None:
         super().__init__(pieces, status_code, {"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
-        self._pieces = pieces
+        self._pieces, self._permit = pieces, permit
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def write(piece: bytes) -> None:
@@ -39,6 +46,7 @@ class EventStream(StreamingResponse):
         async def write_events() -> None:
             async with aclosing(self._pieces):
                 async for piece in self._pieces:
+                    await self._permit.require()
                     await write(piece)
 
         async def keep_alive() -> None:
@@ -47,11 +55,15 @@ class EventStream(StreamingResponse):
                 await write(b": keep-alive\n\n")
 
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        async with asyncio.TaskGroup() as group:
-            writers = [group.create_task(write_events()), group.create_task(keep_alive())]
-            await self.listen_for_disconnect(receive)
-            for writer in writers:
-                writer.cancel()
+        try:
+            async with asyncio.TaskGroup() as group:
+                jobs = (write_events(), keep_alive(), self._permit.require_for_ever(QUIET_CHECK_SECONDS))
+                tasks = [group.create_task(job) for job in jobs]
+                await self.listen_for_disconnect(receive)
+                for task in tasks:
+                    task.cancel()
+        except* Refusal:
+            await send({"type": "http.response.body", "body": b""})
 
 
 def _as_events(records: list[bytes], after: int) -> bytes:
@@ -60,6 +72,7 @@ def _as_events(records: list[bytes], after: int) -> bytes:
 
 def log_routes(bus: Bus, watching: Watching) -> APIRouter:
     router = APIRouter(prefix="/sessions/{session}", tags=["events"])
+    changes = RightsChanges(bus)
 
     async def events(read: ReadLog, first: list[bytes]) -> AsyncGenerator[bytes]:
         yield _as_events(first, read.after)
@@ -86,7 +99,8 @@ def log_routes(bus: Bus, watching: Watching) -> APIRouter:
     ) -> Response:
         """Each event once and in order: `id` is its position, `data` its record. The stream has no end."""
         read = ReadLog(person=request.user, session=session, after=after if last_event_id is None else last_event_id)
-        return EventStream(events(read, records_of(await bus.ask(read))))
+        permit = Permit(bus, changes, bearer_token(request.scope), read)
+        return EventStream(events(read, records_of(await bus.ask(read))), permit)
 
     @router.get("/log", response_class=JsonLines)
     async def read_log(request: Request, session: Id, after: After = 0) -> Response:
