@@ -42,6 +42,8 @@ def _facts(view: Json) -> dict[str, str | None]:
     return {
         "session": view["session"],
         "status": f"{view['status']}: {one_line(view['reason'], 200)}",
+        "notice": view["notice"],
+        "project": view["project"],
         "repository": view["repository"],
         "from": " at ".join(filter(None, (view["ref"], (view["base"] or "")[:12]))),
         "agent": view["agent"],
@@ -65,7 +67,7 @@ def list_(argv: list[str]) -> int:
         for row in listing["sessions"]:
             started = datetime.fromisoformat(row["started_at"]).astimezone()
             state = row["outcome"] if row["status"] == "idle" and row["outcome"] else row["status"]
-            repository = one_line(row["repository"].rstrip("/").rpartition("/")[2], 20)
+            repository = one_line(row["project"] or row["repository"].rstrip("/").rpartition("/")[2], 20)
             screen.run("row", f"{row['session']}  {started:%Y-%m-%d %H:%M}  ")
             screen.run("row", f"{state:<10}", OUTCOME_STYLES.get(state, BOLD))
             screen.run("row", f"  {row['agent']:<8}  {repository:<20}  {one_line(row['title'], 60)}\n")

@@ -1,6 +1,7 @@
 """`offshift secret` and `offshift variable`: the environment of a project's sandboxes."""
 
 import io
+import re
 from argparse import Namespace
 from functools import partial
 
@@ -8,6 +9,10 @@ from offshift_cli.client.actions import Actions, report, table
 from offshift_cli.client.api import Api, Problem, path_of
 from offshift_cli.client.keyboard import can_ask, read_file, read_piped, read_typed
 from offshift_cli.client.terminal import YELLOW, notice, one_line, say
+
+# As a secret, the `1` of DEBUG=1 would be masked everywhere and would stop every change from being published.
+_SWITCH_OR_NUMBER = re.compile(r"true|false|yes|no|on|off|\d{1,5}", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"PASS|PW|PIN|SECRET|TOKEN|KEY|AUTH|CRED|SALT|SEED|CODE|OTP", re.IGNORECASE)
 
 
 def secret(argv: list[str]) -> int:
@@ -31,8 +36,10 @@ def _shared_actions(kind: str) -> Actions:
     actions = Actions(kind)
     actions.add("list PROJECT", f"list a project's {kind}s", partial(_list, kind), json=True)
     actions.add("remove PROJECT NAME", f"remove a {kind}", partial(_remove, kind))
-    load = actions.add("import PROJECT FILE", f"set each value of a .env file as a {kind}", partial(_import, kind))
+    load = actions.add("import PROJECT FILE", "set the values of a .env file", partial(_import, kind))
     load.add_argument("--skip", metavar="NAME", action="append", default=[], help="leave this one out")
+    if kind == "secret":
+        load.add_argument("--plain", metavar="NAME", action="append", default=[], help="set this one as a variable")
     return actions
 
 
@@ -48,12 +55,22 @@ def _set_secret(api: Api, options: Namespace) -> None:
 
 def _import(kind: str, api: Api, options: Namespace) -> None:
     values = {name: value for name, value in read_dotenv(options.file).items() if name not in options.skip}
-    if kind == "secret" and (empty := [name for name, value in values.items() if not value.strip()]):
-        notice(f"Left out, being empty: {', '.join(empty)}")
-        values = {name: value for name, value in values.items() if name not in empty}
     if not values:
         raise Problem("invalid_request", f"{options.file} sets no values")
-    _store(kind, api, options.project, values)
+    plain = {name: value for name, value in values.items() if kind == "variable" or _is_plain(name, value, options)}
+    secrets = {name: value for name, value in values.items() if name not in plain}
+    try:
+        for each_kind, each in (("secret", secrets), ("variable", plain)):
+            if each:
+                _store(each_kind, api, options.project, each)
+    except Problem as problem:
+        hint = "; `--skip NAME` leaves one out" if problem.code in ("invalid_secret", "is_secret") else ""
+        raise Problem(problem.code, f"{problem}{hint}") from None
+
+
+def _is_plain(name: str, value: str, options: Namespace) -> bool:
+    is_setting = bool(_SWITCH_OR_NUMBER.fullmatch(value)) and not _SECRET_NAME.search(name)
+    return is_setting or not value.strip() or name in options.plain
 
 
 def read_dotenv(path: str) -> dict[str, str]:
@@ -74,7 +91,7 @@ def read_dotenv(path: str) -> dict[str, str]:
 
 def _store(kind: str, api: Api, project: str, values: dict[str, str], **more: str) -> None:
     stored = api.write("PATCH", path_of("projects", project, f"{kind}s"), {"values": values, **more})
-    say(f"Set {', '.join(values)}.")
+    say(f"Set as {kind}s: {', '.join(values)}" if len(values) > 1 else f"Set the {kind} {', '.join(values)}.")
     if short := stored.get("too_short"):
         notice(
             f"Too short to mask safely (under 8 characters): {', '.join(short)}. The same text is masked wherever it"
