@@ -13,9 +13,28 @@ from pathlib import Path
 SSHD = Path("/usr/sbin/sshd")
 
 
+def http_backend(root, method, target, headers, body, **more):
+    """The status, headers and content of git's own reply. `more` are variables for git and its hooks."""
+    path, _, query = target.partition("?")
+    variables = {f"HTTP_{name.upper().replace('-', '_')}": value for name, value in headers.items()} | {
+        "PATH": os.environ["PATH"],
+        "GIT_PROJECT_ROOT": str(root),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "REMOTE_USER": "user",
+        "REQUEST_METHOD": method,
+        "PATH_INFO": path,
+        "QUERY_STRING": query,
+        "CONTENT_TYPE": headers.get("Content-Type", ""),
+    }
+    reply = subprocess.run(["git", "http-backend"], input=body, env=variables | more, capture_output=True).stdout
+    head, _, content = reply.partition(b"\r\n\r\n")
+    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+    return int(headers.pop("Status", "200")[:3]), headers, content
+
+
 class GitRequest(BaseHTTPRequestHandler):
     def do_GET(self):
-        host, (path, _, query) = self.server, self.path.partition("?")
+        host, query = self.server, self.path.partition("?")[2]
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
         host.logins.add(login)
@@ -26,20 +45,7 @@ class GitRequest(BaseHTTPRequestHandler):
         if "receive-pack" in query and host.busy_pushes:
             host.busy_pushes -= 1
             return self.answer(503, {})
-        variables = {f"HTTP_{name.upper().replace('-', '_')}": value for name, value in self.headers.items()} | {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(host.root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "user",
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-        }
-        reply = subprocess.run(["git", "http-backend"], input=body, env=variables, capture_output=True).stdout
-        head, _, content = reply.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        return self.answer(int(headers.pop("Status", "200")[:3]), headers, content)
+        return self.answer(*http_backend(host.root, self.command, self.path, self.headers, body))
 
     do_POST = do_GET
 

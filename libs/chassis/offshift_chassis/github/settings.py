@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 from offshift_chassis.bots.settings import BotSettings
 
 _REPOSITORY = re.compile(
-    r"(?:https?://(?:[^/@]*@)?(?:www\.)?(?P<web>[^/]+)/|(?:git\+)?ssh://(?:[^/@]*@)?(?P<ssh>[^/:]+)(?::\d+)?/"
-    r"|(?:[^/@]*@)?(?P<scp>[^/:]+):)(?P<name>\w[\w-]*/(?!\.\.?(?:/|$))[\w.-]+?)(?:\.git)?/*",
+    r"(?:https?://(?:[\w.-]+@)?(?:www\.)?(?P<web>[^/]+)/|(?:git\+)?ssh://(?:[^/@]*@)?(?P<ssh>[^/:]+)(?::\d+)?/"
+    r"|(?:[^/@]*@)?(?P<scp>[^/:]+):)(?P<name>\w[\w-]*/(?!\.\.?(?:\.git)?(?:/|$))[\w.-]+?)(?:\.git)?/*",
     re.ASCII,
 )
 
