@@ -1,10 +1,15 @@
 """From a failed boot to ready, and on to an install change, on the real stack. Only the model is scripted."""
 
 import json
+import signal
 import tomllib
+
+import psycopg
 
 from offshift_cli.demo.script import Call, EndTurn, Hang, Run, Say
 from tests.agents.transcripts import joined, only, transcript
+from tests.harness import wait_until
+from tests.repair.project import Project
 
 BOOT = {"start": "exec python3 shop.py", "companions": [{"name": "postgres"}]}
 TOML = ".offshift/offshift.toml"
@@ -117,20 +122,29 @@ def test_sessions_that_fail_on_the_default_ref_get_help_once_and_others_none(
     repository.commit({"other": ""}, branch="other")
     project = make_project(repository, name, agent="claude")
     hang = Hang()
-    model.script(hang, Say("No idea."), marker=f"boot of {name}\n")
+    marker = model.script(Run("ls"), hang, Say("No idea."), marker=f"boot of {name}\n")
     assert stack.wait(stack.start(name, "true", ref="other"))["error_code"] == "setup_failed"
 
     sessions = [stack.start(name, "true") for _ in range(3)]
     assert [stack.wait(session)["error_code"] for session in sessions] == ["setup_failed"] * 3
     assert hang.reached.wait(60)
     assert project.sandbox["session"] in sessions
+    [listing] = (entry.text for entry in model.requests_for(marker)[-1].conversation if entry.role == "result")
+    assert "half-done" in listing
     hang.released.set()
     view = project.settled()
     assert (view["state"], view["error_code"], view["tries_left"]) == ("failed", "setup_failed", 2)
     assert (view["reason"], project.errands()) == ("the coding agent changed no files", ["repair"])
 
-    hint = model.script(Run("test -e half-done; rm -f half-done; echo true > .offshift/setup.sh"), Say("Mended."))
-    assert project.cli("help", hint)["state"] == "ready"
+    hint = model.script(Run("echo true > .offshift/setup.sh"), Say("Mended."))
+    secret = "pasted-7d41c9e0b3f2"
+    stack.cli("secret", "set", name, "TOKEN", input=secret, check=True)
+    assert project.cli("help", f"{hint} {secret}")["state"] == "ready"
+    with psycopg.connect(stack.database_url) as database:
+        [logged] = database.execute(
+            "SELECT state FROM projects.events WHERE position(%s IN state) > 0", [hint.encode()]
+        )
+    assert secret.encode() not in logged[0]
     boot = project.sandbox["session"]
     assert project.cli("stop")["state"] == "stopped"
     stack.until(boot, lambda view: view["sandbox"] == "stopped")
@@ -146,3 +160,27 @@ def test_deleting_the_project_stops_its_help(stack, model, make_repository, make
     stack.api.delete(project.path).raise_for_status()
     assert stack.until(repair, lambda view: view["sandbox"] == "stopped")["outcome"] == "cancelled"
     assert project.errands() == ["boot", "repair"]
+
+
+def test_a_decided_boot_outlives_a_crash_and_help_waits_for_a_model_key(make_stack, model, make_repository, name):
+    stack = make_stack(separate=True)
+    project = Project(stack, make_repository({".offshift/setup.sh": 'test -n "$GREETING"\n'}), name)
+    stack.kill("sessions", signal.SIGSTOP)
+    with stack.popen("project", "boot", name, "--json") as booting:
+        with psycopg.connect(stack.database_url, autocommit=True) as database:
+            decided = "SELECT 1 FROM projects.events WHERE topic LIKE '%project_boot_started%'"
+            wait_until(lambda: database.execute(decided).fetchall())
+        stack.kill("projects")
+        stack.kill("sessions")
+        view = json.loads(booting.communicate(timeout=100)[0])
+    assert (booting.returncode, view["error_code"], view["tries_left"]) == (1, "setup_failed", 3)
+    assert "no model key" in view["reason"]
+    assert project.errands() == ["boot"]
+
+    stack.down()
+    stack.separate = False
+    stack.configure(**{setting: value for setting, value in model.settings.items() if "OPENAI" in setting})
+    stack.up()
+    hint = model.script(Call("set_value", {"name": "GREETING", "value": "Hi"}), Call("retry_boot", {}), Say("Done."))
+    assert project.cli("help", hint)["state"] == "ready"
+    assert model.requests_for(hint)[0].path == "/v1/responses"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -11,10 +12,13 @@ from offshift_chassis.settings import Settings
 from offshift_cli.demo.messages_api import Messages
 from offshift_cli.demo.responses_api import Responses
 from offshift_cli.demo.script import Call, Say
+from offshift_contracts.boots import McpServer
 from offshift_contracts.commands import StartSession
 from offshift_contracts.events import Errand
 from offshift_contracts.ids import new_id
 from offshift_contracts.tools import CallTool, ListTools, Tool, ToolList, ToolReply
+from offshift_sandboxes.agents.acp import Acp
+from offshift_sandboxes.agents.interface import Launch
 from tests.agents.transcripts import only, transcript
 
 each_agent = pytest.mark.parametrize("agent", ["claude", "codex", "opencode"])
@@ -52,7 +56,7 @@ def test_an_agent_gets_the_projects_instructions_and_mcp_servers(
     boot = {"instructions": "Spell it walrus.", "mcp_servers": {"stock": {"command": ["python3", "server.py"]}}}
     make_project(make_repository({"server.py": SERVER}), name, boot=boot)
     stack.api.patch(f"/api/v1/projects/{name}/variables", json={"values": {"REGION": "north"}}).raise_for_status()
-    marker = model.script(Call("stock_region" if agent == "opencode" else "mcp__stock__region", {}), Say("Done."))
+    marker = model.script(Call("mcp__stock__region", {}), Say("Done."))
     view = stack.wait(stack.start(name, marker, agent=agent))
 
     assert view["error"] is None
@@ -92,3 +96,20 @@ async def test_lent_tools_leave_an_agent_no_shell_whatever_the_repository_config
     assert (view["error"], view["changes"]["files"]) == (None, 0)
     assert [result["text"] for result in only(transcript(stack, session), "tool_result")] == [f"{session} peek stock"]
     assert {tool for tool in offered(model.requests_for(marker)[0]) if not tool.endswith("peek")} == KEPT[agent]
+
+
+def test_an_added_agent_finds_instructions_in_its_first_prompt_and_is_refused_where_it_must_have_no_shell():
+    servers = {"stock": McpServer(command=["stock", "--quiet"]), "far": McpServer(url="https://mcp.example")}
+    launch = Launch(["agent"], "Do it", None, None, "", "", ["tools"], instructions="Be brief.", mcp_servers=servers)
+    agent = Acp()
+    agent.begin(launch)
+    [opening] = agent.read('{"id": 1, "result": {"protocolVersion": 1}}')
+    [prompt] = agent.read('{"id": 2, "result": {"sessionId": "s"}}')
+    given = {
+        each["name"]: [each["command"], *each["args"]] for each in json.loads(opening.line)["params"]["mcpServers"]
+    }
+    assert given == {"stock": ["stock", "--quiet"], "offshift": ["tools"]}
+    assert json.loads(prompt.line)["params"]["prompt"][0]["text"] == "Be brief.\n\nDo it"
+
+    [ending] = Acp().begin(replace(launch, only_tools=True))
+    assert ending.failure.code == "agent_start_failed"

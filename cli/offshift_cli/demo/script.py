@@ -25,7 +25,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Call:
-    """Call a tool by name. One of offshift's MCP tools needs no prefix: `Call("ask", {...})`."""
+    """Call a tool by name: `mcp__SERVER__TOOL` for one over MCP, or just `ask` and its kin for offshift's own."""
 
     tool: str
     arguments: Mapping[str, Any] | str

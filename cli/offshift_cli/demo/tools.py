@@ -31,6 +31,8 @@ def _spellings(step: ToolStep) -> dict[str, Mapping[str, Any] | str]:
                 "AskUserQuestion": {"questions": [{**asked, "multiSelect": False}]},
                 "request_user_input": {"questions": [{**asked, "id": "choice"}]},
             }
+        case Call(tool, arguments) if tool.startswith("mcp__"):
+            return dict.fromkeys([tool, tool.removeprefix("mcp__").replace("__", "_")], arguments)
         case Call(tool, arguments):
             return dict.fromkeys([f"mcp__offshift__{tool}", f"offshift_{tool}", tool], arguments)
 

@@ -114,10 +114,11 @@ class Values:
 
     async def _scrub(self, request: projects.ScrubTexts, sender: str) -> projects.Scrubbed:
         project = (await self._directory.read()).projects.get(request.project_id)
-        values = tuple((await self.secrets_of(project)).values()) if project else ()
-        return projects.Scrubbed(
-            texts=await asyncio.to_thread(lambda: tuple(map(_scrubber(values).scrub, request.texts)))
-        )
+        return projects.Scrubbed(texts=await self.scrubbed(project, request.texts) if project else request.texts)
+
+    async def scrubbed(self, project: Project, texts: Sequence[str]) -> tuple[str, ...]:
+        values = tuple((await self.secrets_of(project)).values())
+        return await asyncio.to_thread(lambda: tuple(map(_scrubber(values).scrub, texts)))
 
 
 _scrubber = lru_cache(maxsize=32)(Scrubber)

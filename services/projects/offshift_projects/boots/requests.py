@@ -14,11 +14,12 @@ from offshift_projects.boots.sandboxes import ProjectSandboxes
 from offshift_projects.boots.state import ProjectSandbox
 from offshift_projects.projects import Projects
 from offshift_projects.state import Project
+from offshift_projects.values import Values
 
 
 class SandboxRequests:
-    def __init__(self, bus: Bus, projects: Projects, sandboxes: ProjectSandboxes) -> None:
-        self._bus, self._projects, self._sandboxes = bus, projects, sandboxes
+    def __init__(self, bus: Bus, projects: Projects, values: Values, sandboxes: ProjectSandboxes) -> None:
+        self._bus, self._projects, self._values, self._sandboxes = bus, projects, values, sandboxes
 
     def register(self) -> None:
         self._bus.on(requests.GetProjectSandbox, self._get, senders={"gateway"})
@@ -44,11 +45,13 @@ class SandboxRequests:
 
     async def _ask_for_help(self, request: requests.AskForHelp, sender: str) -> ProjectSandboxView:
         project = await self._require(request, "run_session")
-        offer = await self._sandboxes.offer(project)
+        offer, hint = await self._sandboxes.offer(project), request.hint
+        if hint:
+            [hint] = await self._values.scrubbed(project, [hint])
         return await self._decide(
             request,
             project,
-            lambda decision: decision.ask_for_help(request.request, request.person, offer, request.hint),
+            lambda decision: decision.ask_for_help(request.request, request.person, offer, hint),
         )
 
     async def _accept(self, request: requests.AcceptFix, sender: str) -> ProjectSandboxView:

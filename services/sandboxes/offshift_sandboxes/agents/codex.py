@@ -58,6 +58,8 @@ class Codex(RpcAgent):
             "model_providers.offshift.stream_max_retries": MODEL_RETRIES,
             "features.unbounded_connection_retries": False,
             **_servers(launch),
+            # Otherwise a turn begins without the tools of a server that is slow to start.
+            "mcp_optional_startup_grace_ms": 0,
             "approval_policy": "never",
             "sandbox_mode": "danger-full-access",
             # By default it hides variables named like KEY, SECRET or TOKEN from commands, which need them.
