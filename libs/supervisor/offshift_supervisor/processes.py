@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
-from offshift_supervisor import wire
+from offshift_supervisor import layout, wire
 from offshift_supervisor.killing import kill_all_but
 from offshift_supervisor.spool import Spool
 
@@ -60,6 +60,13 @@ class Pipe:
             self._spool.add(self._kind, self._process, payload)
 
 
+def _environment(ordered: dict[str, str]) -> dict[str, str]:
+    """The host builds a PATH around the usual one, since it does not know an image's."""
+    own = os.environ["PATH"]
+    path = f"{ordered.get('PATH', own).replace(layout.PATH, own)}:{own}"
+    return {**os.environ, **ordered, "PATH": ":".join(dict.fromkeys(path.split(":")))}
+
+
 class Process:
     def __init__(self, spool: Spool, number: int, argv: list[str], env: dict[str, str], *, lines: bool) -> None:
         self.number, self._spool, self._status = number, spool, 0
@@ -72,7 +79,7 @@ class Process:
             self.pid: int | None = os.posix_spawnp(
                 argv[0],
                 argv,
-                os.environ | env,
+                _environment(env),
                 file_actions=[(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(child_fds)],
                 setsid=True,
                 setsigmask=(),
