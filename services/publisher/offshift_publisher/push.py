@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 
 from offshift_chassis.git import GitError, GitFailure
 from offshift_chassis.listing import HEADS, PUBLISHED, Listing
@@ -32,6 +33,10 @@ class Rules:
     def allows(self, branch: str) -> bool:
         return branch.startswith(PUBLISHED)
 
+    def builds_on(self) -> str | None:
+        """A commit that `next_tip` can use, though it may be on no branch."""
+        return None
+
     async def next_tip(self, scratch: Scratch, request: PublishRequested, listing: Listing) -> str:
         return await next_tip(scratch, request, listing.refs.get(HEADS + request.branch))
 
@@ -50,6 +55,9 @@ async def push_work(
     """The branch's new tip."""
     if not rules.allows(request.branch):
         raise GitFailure(Cause.PUSH_REFUSED, f"{request.branch} is not a branch of offshift's")
+    if earlier := rules.builds_on():
+        with suppress(GitFailure):
+            await mirror.ensure(earlier, credential)
     delays = iter(RETRY_SECONDS)
     while True:
         try:

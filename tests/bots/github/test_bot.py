@@ -93,6 +93,16 @@ def test_without_write_access_nothing_starts_and_in_public_nothing_is_said(drive
     assert (len(driver.replies(public)), sessions_with(bot_stack, word)) == (1, [])
 
 
+def test_the_shell_agent_runs_what_was_typed_and_never_the_issue(driver, host):
+    hosted = host(settings={"agent": "shell"})
+    issue = hosted.add_issue("touch title.txt", "touch body.txt")
+    driver.deliver(driver.label(issue, "offshift"))
+    driver.reply_with(issue, "write the script")
+    driver.deliver(driver.say(issue, "touch typed.txt"))
+    driver.reply_with(issue, "Done.")
+    assert hosted.git.files(hosted.pulls[0].head) == ["README.md", "typed.txt"]
+
+
 def test_a_token_that_ran_out_is_replaced(driver, github, host):
     issue = (hosted := host()).add_issue()
     driver.deliver(driver.say(issue, "Hello", "stranger"))

@@ -154,8 +154,10 @@ def test_work_on_a_pull_request_joins_its_branch_while_it_is_open(stack, host):
     assert (view["branch"], view["pull_request"], pull.body) == ("feature", pull.url, "My own words.")
     assert hosted.git.files("feature") == ["README.md", "a.txt", "later.txt", "theirs.txt"]
 
+    hosted.git.commit({"last.txt": "3"}, branch="feature")
     pull.squash()
-    view = follow_up(stack, session, "echo b > a.txt")
+    follow_up(stack, session, "echo b > a.txt")
+    view = publish_again(stack, session)
     assert view["branch"].startswith("offshift/") and view["pull_request"] == hosted.pulls[1].url
     assert hosted.git.git("diff", "--name-only", f"main...{view['branch']}") == "a.txt"
 

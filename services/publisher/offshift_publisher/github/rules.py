@@ -34,24 +34,32 @@ class GitHubRules(Rules):
         self.base = name.removeprefix(HEADS) if name.startswith(HEADS) else listing.default_branch
         tip = listing.refs.get(HEADS + request.branch)
         commit = await super().next_tip(scratch, request, listing)
-        if commit != tip:
-            commit = await self._past_the_merge(scratch, request, commit)
-            if not self.may_change_workflows:
-                await _refuse_workflows(scratch, commit, tip, listing.refs.get(f"{HEADS}{self.base}"))
+        if commit == tip:
+            return commit
+        # A true conflict with what was merged is left for GitHub to show.
+        with suppress(GitFailure):
+            commit = await self._past_the_merge(scratch, request, tip) or commit
+        if not self.may_change_workflows:
+            await _refuse_workflows(scratch, commit, tip, listing.refs.get(f"{HEADS}{self.base}"))
         return commit
 
-    async def _past_the_merge(self, scratch: Scratch, request: PublishRequested, commit: str) -> str:
+    def builds_on(self) -> str | None:
+        return self.pull.head.sha if self.pull and self.pull.merged_at else None
+
+    async def _past_the_merge(self, scratch: Scratch, request: PublishRequested, tip: str | None) -> str | None:
         """After a squash or a rebase, git would show the merged work as new, and find it in conflict with itself."""
-        pull = self.pull
-        if not (pull and pull.merged_at and (merged := pull.merge_commit_sha)):
+        last, merged = self.builds_on(), self.pull and self.pull.merge_commit_sha
+        # A commit is its own ancestor, if it is here.
+        if not (last and merged and await scratch.is_ancestor(merged, merged)):
+            return None
+        if not await scratch.is_ancestor(last, tip or last):
+            return None
+        # The branch is often deleted with the merge.
+        commit = await next_tip(scratch, request, tip or last)
+        if commit == last or await scratch.is_ancestor(merged, commit):
             return commit
-        is_here = await scratch.is_ancestor(merged, merged) and await scratch.is_ancestor(pull.head.sha, commit)
-        if is_here and not await scratch.is_ancestor(merged, commit):
-            joined = await commit_tree(scratch, request, f"{merged}^{{tree}}", pull.head.sha, merged)
-            # A true conflict is left for GitHub to show.
-            with suppress(GitFailure):
-                return await next_tip(scratch, request.but(head=commit, previous=None), joined)
-        return commit
+        joined = await commit_tree(scratch, request, f"{merged}^{{tree}}", last, merged)
+        return await next_tip(scratch, request.but(head=commit, previous=None), joined)
 
 
 async def _refuse_workflows(scratch: Scratch, commit: str, tip: str | None, base_tip: str | None) -> None:
