@@ -12,7 +12,7 @@ from offshift_gateway.entrance import JsonRoute
 
 
 class NewQuota(Quota):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
 
 def usage_routes(bus: Bus) -> APIRouter:
