@@ -37,9 +37,20 @@ async def test_files_are_not_counted_while_the_disk_has_grown_by_less_than_the_l
     host.write("a-a", 90)
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "/has-no-du")
-        assert await watch.complaint(now=True) is None
+        assert await watch.complaint(now=False) is None
     host.write("a-a", 20)
-    assert "OFFSHIFT_SANDBOX_DISK_BYTES" in await watch.complaint(now=True)
+    assert "OFFSHIFT_SANDBOX_DISK_BYTES" in await watch.complaint(now=False)
+
+
+@pytest.mark.parametrize("now", [True, False], ids=["at the end of a turn", "after a long rest"])
+async def test_growth_that_others_deletions_hid_is_found(host, monkeypatch, now):
+    watch = host.sandbox("a-a")
+    host.write("a-a", 110)
+    host.free += 200 * MIB
+    assert await watch.complaint(now=False) is None
+    if not now:
+        monkeypatch.setattr(disk, "LONG_REST_SECONDS", 0)
+    assert "OFFSHIFT_SANDBOX_DISK_BYTES" in await watch.complaint(now=now)
 
 
 async def test_a_neighbours_writing_is_not_held_against_a_sandbox_and_a_restart_forgets_nothing(host):

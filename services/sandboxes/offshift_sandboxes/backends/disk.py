@@ -1,4 +1,4 @@
-"""Watching what a sandbox writes. Its files are counted only when their file system has grown enough to matter."""
+"""Watching what a sandbox writes. Its files are counted when their file system has grown enough to matter."""
 
 import asyncio
 import shutil
@@ -13,6 +13,9 @@ ALLOWANCE_BYTES = 64 * 1024**2
 LAST_BYTES = 128 * 1024**2
 # Counting takes at most one part in this many of the time.
 REST = 5
+# What others delete can hide a sandbox's growth, so a disk that changes at all is also counted, far more rarely.
+LONG_REST, LONG_REST_SECONDS = 500, 10
+QUICK_COUNT_SECONDS = 0.05
 
 
 class DiskWatch:
@@ -26,7 +29,7 @@ class DiskWatch:
         # As far as can be told without counting.
         self._most = 0 if is_new else self._limit + 1
         self._size_at_reserve = 0 if is_new and self._free < self._reserve else None
-        self._rest_until = 0.0
+        self._counted_at, self._count_seconds, self._free_at_count = time.monotonic(), 0.0, self._free
 
     async def complaint(self, *, now: bool) -> str | None:
         free = shutil.disk_usage(self._directory.path).free
@@ -37,7 +40,7 @@ class DiskWatch:
             self._size_at_reserve, room = None, int(self._limit)
         else:
             room = -1 if self._size_at_reserve is None else min(self._limit, self._size_at_reserve + ALLOWANCE_BYTES)
-        if self._most <= room or (not now and time.monotonic() < self._rest_until):
+        if not self._is_count_due(may_be_over=self._most > room, now=now):
             return None
         self._most = size = await self._count()
         if size > self._limit:
@@ -47,6 +50,14 @@ class DiskWatch:
         if free < self._reserve and self._size_at_reserve is None:
             self._size_at_reserve = size
         return self._host_is_full() if size > room >= 0 else None
+
+    def _is_count_due(self, *, may_be_over: bool, now: bool) -> bool:
+        rested, cost = time.monotonic() - self._counted_at, self._count_seconds
+        if may_be_over:
+            return now or rested >= cost * REST
+        if now and cost < QUICK_COUNT_SECONDS:
+            return True
+        return self._free != self._free_at_count and rested >= max(cost * LONG_REST, LONG_REST_SECONDS)
 
     def _host_is_full(self) -> str:
         reserve = f"{self._reserve.human_readable()} (OFFSHIFT_DISK_RESERVE_BYTES)"
@@ -58,5 +69,5 @@ class DiskWatch:
             "du", "-skc", *self._directory.written, stdin=quiet, stdout=pipe, stderr=quiet
         )
         sizes, _ = await du.communicate()
-        self._rest_until = began + (time.monotonic() - began) * REST
+        self._counted_at, self._count_seconds, self._free_at_count = began, time.monotonic() - began, self._free
         return int(sizes.splitlines()[-1].split()[0]) * 1024 if sizes else 0
