@@ -115,6 +115,19 @@ def test_a_reply_waits_for_a_revoked_token_to_be_restored(slack):
     slack.reply_with(thread, "offshift user link")
 
 
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("", "the prompt is empty"),
+        ("Stop!", "nothing is running in this thread"),
+        ("continue 0123456789abcdef: more", "there is no such session"),
+    ],
+)
+def test_a_request_that_makes_no_sense_is_told_why(slack, text, reason):
+    slack.deliver(slack.say(thread := slack.new_thread(), text))
+    assert slack.settled_replies(thread) == [f"I cannot do that: {reason}"]
+
+
 def test_a_reply_that_can_never_be_posted_is_given_up(slack, bot_stack):
     slack.stand_in.archived.add("CARCHIVED")
     slack.deliver(slack.say(slack.new_thread("archived"), "Hello", "stranger"))

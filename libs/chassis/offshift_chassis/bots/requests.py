@@ -54,7 +54,8 @@ class Requests:
         try:
             await self._act(delivery, said, thread)
         except ValidationError as error:
-            await self._replies.refuse(place, delivery.key, f"I cannot do that: {describe(error)}")
+            reason = describe(error).removeprefix("text: Value error, ")
+            await self._replies.refuse(place, delivery.key, f"I cannot do that: {reason}")
         except Refusal as refusal:
             if refusal.status >= 500:
                 raise TryAgain(refusal.detail) from None
