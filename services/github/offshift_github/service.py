@@ -13,8 +13,6 @@ from offshift_github.settings import GitHubBotSettings
 
 async def start(service: Service) -> None:
     settings = GitHubBotSettings()
-    if not settings.github_webhook_secret:
-        raise ValueError("set OFFSHIFT_GITHUB_WEBHOOK_SECRET: without it, anyone could sign a delivery")
     database = service.open_database(settings)
     api = await service.resources.enter_async_context(open_api(settings))
     app = App(settings, api)

@@ -18,6 +18,8 @@ class GitHubBotSettings(GitHubSettings):
     @field_validator("github_webhook_secret")
     @classmethod
     def _needs_an_app(cls, secret: str, info: ValidationInfo) -> str:
-        if secret and not info.data.get("github_app_id"):
+        if not secret:
+            raise ValueError("the GitHub bot needs it: without it, anyone could sign a delivery")
+        if not info.data.get("github_app_id"):
             raise ValueError("the bot is a GitHub App: set OFFSHIFT_GITHUB_APP_ID and OFFSHIFT_GITHUB_PRIVATE_KEY too")
         return secret

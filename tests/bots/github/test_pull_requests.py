@@ -19,6 +19,17 @@ def stack(bot_stack):
     return bot_stack
 
 
+@pytest.fixture
+def second_publisher(stack):
+    servers = {"OFFSHIFT_NATS_URL": stack.nats_url, "OFFSHIFT_DATABASE_URL": stack.database_url}
+    with stack.popen("serve", "publisher", env=servers) as replica:
+        try:
+            assert any("service_started" in line for line in replica.stderr)
+            yield
+        finally:
+            replica.terminate()
+
+
 def start(stack, hosted, script, person=ADMIN, **more):
     ids = {"person": person, "session": new_id(), "prompt": new_id()}
     [view] = world.ask(stack, StartSession(**ids, target=hosted.name, text=script, agent="shell", **more))
@@ -61,7 +72,8 @@ def test_a_change_becomes_one_draft_that_follow_ups_update(stack, github, host):
     assert not [token for token in github.grants if token in kept]
 
 
-def test_a_rate_limit_an_outage_and_a_lost_reply_only_delay_it(stack, github, host):
+def test_a_rate_limit_an_outage_and_a_lost_reply_only_delay_it(stack, github, host, second_publisher):
+    """Two replicas take turns with the claim, and together write no more often than one would."""
     hosted = host()
     pushes = github.script(Outage(503), when=[f"{hosted.name}.git/git-receive-pack"])
     faults = github.script(Outage(502), RateLimit(1), FailAfterEffect(), when=creating(hosted))
