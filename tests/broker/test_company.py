@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import ssl
 
@@ -13,6 +14,7 @@ from offshift_sandboxes.agents.install import InstallFailed, install
 from offshift_sandboxes.broker import Upstream
 from offshift_sandboxes.company import CA_BUNDLE, CompanySettings
 from tests.broker.company import ACCOUNT, PASSWORD, SERVER, SERVER_NAME, Authority, CompanyProxy
+from tests.sandboxes.support import printed
 
 KEY = "made-up-key-0123456789"
 
@@ -239,3 +241,24 @@ def test_a_bad_setting_is_refused_with_its_cause(name, value, cause):
     with pytest.raises(ValidationError, match=cause) as refusal:
         CompanySettings(**{name: value})
     assert "hidden" not in str(refusal.value)
+
+
+async def test_programs_in_a_real_sandbox_reach_the_mirror_through_the_proxy(
+    make_stack, make_repository, proxy, authority, servers, seen
+):
+    mirror = f"https://{servers['https']}/missing"
+    settings = {"proxy": proxy.url, "ca_file": authority.file, "python_mirror": mirror}
+    setup = f"#!/bin/sh\ngit ls-remote https://{servers['https']}/setup.git\n"
+    prompt = "python3 -m venv /tmp/env; /tmp/env/bin/pip download --retries 0 sample; env"
+
+    def run():
+        stack = make_stack(**settings)
+        session = stack.start(make_repository({".offshift/setup.sh": setup}), prompt)
+        assert stack.wait(session)["outcome"] == "completed"
+        return printed(stack, session)
+
+    output = await asyncio.to_thread(run)
+    assert {"/setup.git/info/refs", "/missing/sample/"} <= {path for _, path, _, _ in seen}
+    assert set(proxy.requests) == {f"CONNECT {servers['https']}"}
+    assert mirror in output
+    assert "builder" not in output
