@@ -12,6 +12,7 @@ import structlog
 
 from offshift_chassis.database import Database
 from offshift_chassis.tasks import Tasks, every, when_available
+from offshift_contracts.problems import Unavailable
 
 log = structlog.get_logger()
 
@@ -145,7 +146,7 @@ class Jobs:
             self._wake.set()
 
     async def _record_failure(self, job: Job, error: Exception) -> None:
-        expected = isinstance(error, TryAgain | GiveUp)
+        expected = isinstance(error, TryAgain | GiveUp | Unavailable)
         reason = str(error) if expected else type(error).__name__
         facts = {"queue": self._queue, "job": job.id, "attempt": job.attempt, "reason": reason}
         if isinstance(error, GiveUp) or (job.attempt > len(self._delays) and not self._for_ever):
