@@ -1,8 +1,11 @@
 """Watching what a sandbox writes. Its files are counted when their file system has grown enough to matter."""
 
 import asyncio
+import os
 import shutil
+import subprocess
 import time
+from pathlib import Path
 
 from offshift_sandboxes.backends.settings import BackendSettings
 from offshift_sandboxes.directory import SandboxDirectory
@@ -15,6 +18,7 @@ LAST_BYTES = 128 * 1024**2
 REST = 5
 # What others delete can hide a sandbox's growth, so a disk that changes at all is also counted, far more rarely.
 LONG_REST, LONG_REST_SECONDS = 500, 10
+# Processor time, since a busy host makes even a small count slow.
 QUICK_COUNT_SECONDS = 0.05
 
 
@@ -30,6 +34,7 @@ class DiskWatch:
         self._most = 0 if is_new else self._limit + 1
         self._size_at_reserve = 0 if is_new and self._free < self._reserve else None
         self._counted_at, self._count_seconds, self._free_at_count = time.monotonic(), 0.0, self._free
+        self._is_small = True
 
     async def complaint(self, *, now: bool) -> str | None:
         free = shutil.disk_usage(self._directory.path).free
@@ -55,7 +60,7 @@ class DiskWatch:
         rested, cost = time.monotonic() - self._counted_at, self._count_seconds
         if may_be_over:
             return now or rested >= cost * REST
-        if now and cost < QUICK_COUNT_SECONDS:
+        if now and self._is_small:
             return True
         return self._free != self._free_at_count and rested >= max(cost * LONG_REST, LONG_REST_SECONDS)
 
@@ -64,10 +69,18 @@ class DiskWatch:
         return f"the sandbox was ended because its host's disk has less free space than the reserve of {reserve}"
 
     async def _count(self) -> int:
-        began, pipe, quiet = time.monotonic(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-        du = await asyncio.create_subprocess_exec(
-            "du", "-skc", *self._directory.written, stdin=quiet, stdout=pipe, stderr=quiet
-        )
-        sizes, _ = await du.communicate()
+        began = time.monotonic()
+        size, processor_seconds = await asyncio.to_thread(_size_of, self._directory.written)
         self._counted_at, self._count_seconds, self._free_at_count = began, time.monotonic() - began, self._free
-        return int(sizes.splitlines()[-1].split()[0]) * 1024 if sizes else 0
+        self._is_small = processor_seconds < QUICK_COUNT_SECONDS
+        return size
+
+
+def _size_of(directories: list[Path]) -> tuple[int, float]:
+    """Their bytes, and the processor time that counting them took."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(["du", "-skc", *directories], stdin=quiet, stdout=subprocess.PIPE, stderr=quiet) as du:
+        assert du.stdout
+        sizes = du.stdout.read().splitlines()
+        _, du.returncode, usage = os.wait4(du.pid, 0)
+    return int(sizes[-1].split()[0]) * 1024 if sizes else 0, usage.ru_utime + usage.ru_stime
