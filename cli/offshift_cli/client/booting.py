@@ -134,6 +134,7 @@ def _report(options: Namespace, view: Json) -> None:
         if not fix["accepted"]:
             say(f"To let its steps reach public hosts: offshift project accept {name} {fix['session']}", YELLOW)
     if install and install["outcome"] == "completed":
-        say(f"Install change: {install['branch']}" if install["branch"] else "It boots unaided: nothing to publish.")
+        where = install["pull_request"] or install["branch"]
+        say(f"Install change: {where}" if where else "It boots unaided: nothing to publish.")
     elif install and install["outcome"]:
         say(f"The install change was not published: {install['error'] or install['outcome']}", RED)

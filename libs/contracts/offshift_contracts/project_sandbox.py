@@ -36,6 +36,7 @@ class InstallView(Model):
     session: str
     outcome: Outcome | None = None
     branch: str | None = None
+    pull_request: str | None = None
     error: str | None = None
 
 
@@ -193,4 +194,5 @@ class InstallFilesWritten(ProjectSandboxEvent):
 class InstallChangeEnded(ProjectSandboxEvent):
     outcome: Outcome
     branch: str | None
+    pull_request: str | None = None
     error: str | None

@@ -48,7 +48,9 @@ class News:
             await decide(lambda decision: decision.stop(ADMIN, "project_deleted"))
         elif state.install_in(session, settled.prompt):
             await decide(
-                lambda it: it.install_step_ended(session, settled.prompt, settled.outcome, settled.branch, error)
+                lambda it: it.install_step_ended(
+                    session, settled.prompt, settled.outcome, settled.branch, error, settled.pull_request
+                )
             )
         elif state.help_in(session):
             changed = (await read_history(self._bus, session)).changed_files

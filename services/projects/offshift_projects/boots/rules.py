@@ -130,14 +130,22 @@ class Decision:
             self._record(events.InstallChangeRequested(session=state.boot.session, person=person, prompt=prompt))
 
     def install_step_ended(
-        self, session: str, prompt: str, outcome: Outcome, branch: str | None, error: str | None
+        self,
+        session: str,
+        prompt: str,
+        outcome: Outcome,
+        branch: str | None,
+        error: str | None,
+        pull_request: str | None = None,
     ) -> None:
         if not (install := self.state.install_in(session, prompt)):
             return
         if outcome == "completed" and not install.is_written:
             self._record(events.InstallFilesWritten(prompt=derived_id(prompt, "publish")))
         else:
-            self._record(events.InstallChangeEnded(outcome=outcome, branch=branch, error=error))
+            self._record(
+                events.InstallChangeEnded(outcome=outcome, branch=branch, pull_request=pull_request, error=error)
+            )
 
     def _fail(self, failed: ProjectBootFailed, offer: HelpOffer) -> None:
         self._record(failed)
