@@ -31,9 +31,15 @@ class Address(Model):
     is_fork: bool = False
 
 
+def _marker_of(post: Post) -> str:
+    return marker(f"{post.kind} {post.id}")
+
+
 def body_of(post: Post, app: str) -> str:
     text, notes = post.text, []
-    if post.kind == "progress" and not post.outcome:
+    if post.kind == "progress" and post.outcome:
+        text = f"_This request has ended ({post.outcome}). Its answer is below._"
+    elif post.kind == "progress":
         steps = (f"- [{'x' if step.status == 'completed' else ' '}] {step.text}" for step in post.plan[:PLAN_STEPS])
         text = "\n".join((text, "", *steps)).strip()
         notes.append(f"To stop it, write `@{app} stop`.")
@@ -45,7 +51,7 @@ def body_of(post: Post, app: str) -> str:
         notes.append(f"[Session `{post.session}`]({post.link})" if post.link else f"Session `{post.session}`")
     cut = f"… cut; the rest is at {post.link or f'`offshift show {post.session}`'}"
     # The marker comes first, where no open block of the text can swallow it.
-    return "\n\n".join((marker(post.id), harmless(text, cut, LONGEST_BODY - 5000), *notes))
+    return "\n\n".join((_marker_of(post), harmless(text, cut, LONGEST_BODY - 5000), *notes))
 
 
 class Poster:
@@ -77,7 +83,7 @@ class Poster:
         for place in ("pulls", "issues") if address.review_thread else ("issues",):
             path = f"/{place}/{address.number}/comments"
             for comment in await self._calls.all(address.repository, path, since=address.since):
-                if comment["body"].startswith(marker(post.id)) and await self._calls.is_own(comment):
+                if comment["body"].startswith(_marker_of(post)) and await self._calls.is_own(comment):
                     return f"/{place}/comments/{comment['id']}"
         return None
 

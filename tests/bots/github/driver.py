@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import re
 import tempfile
 import uuid
 
@@ -17,7 +16,7 @@ EVENTS = (
     *("issue-comment-created", "issues-labeled", "issues-opened", "pull-request-labeled", "pull-request-opened"),
     *("pull-request-review-submitted", "pull-request-review-comment-created"),
 )
-PROGRESS = re.compile(r"To stop it, write|\n\n(Done|Failed|Stopped)\.\n\n\[?Session [^\n]*\Z")
+PROGRESS = "<!-- offshift progress "
 
 
 def sign(event, body, secret=SECRET):
@@ -63,18 +62,10 @@ class Driver(BotDriver):
         return [sign(signed.headers["X-GitHub-Event"], signed.body, "another-secret")]
 
     def replies(self, thread):
-        return [comment.body for comment in self._sorted(thread)[1]]
+        return [text for text in _posted(thread) if not text.startswith(PROGRESS)]
 
     def progress(self, thread):
-        return "\n".join(comment.body for comment in self._sorted(thread)[0])
-
-    def _sorted(self, thread):
-        """A bare "Stopped." is both the last progress and the answer, which comes second."""
-        own, progress, replies = [comment for comment in thread.comments if comment.author == BOT], [], []
-        for comment in own:
-            is_answer = progress and _words(progress[-1]) == _words(comment) and "To stop it" not in comment.body
-            (progress if PROGRESS.search(comment.body) and not is_answer else replies).append(comment)
-        return progress, replies
+        return "\n".join(text for text in _posted(thread) if text.startswith(PROGRESS))
 
     def comment(self, issue, text, sender="member"):
         issue.comments.append(comment := Comment(sender, text))
@@ -118,5 +109,5 @@ class Driver(BotDriver):
         return sign(event, json.dumps(schema.complete(parts)).encode())
 
 
-def _words(comment):
-    return comment.body.partition("\n")[2]
+def _posted(thread):
+    return [comment.body for comment in thread.comments if comment.author == BOT]

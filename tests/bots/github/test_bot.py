@@ -79,7 +79,7 @@ def test_a_missed_delivery_is_fetched_and_a_failed_boot_does_not_look_like_think
     missed, later = driver.open(issue), driver.comment(issue, "No mention")
     github.deliveries += [driver.listed(missed, 502), *(driver.listed(later, 200) for _ in range(6))]
     driver.reply_with(issue, "Failed: ")
-    assert "Failed." in driver.progress(issue) and "To stop it" not in driver.progress(issue)
+    assert "ended (failed)" in driver.progress(issue) and "To stop it" not in driver.progress(issue)
     assert (reactions(issue), len(sessions_with(bot_stack, word)), faults) == (["confused"], 1, [])
 
 

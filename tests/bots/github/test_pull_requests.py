@@ -187,3 +187,11 @@ def test_a_forks_workflows_are_not_brought_into_the_repository(stack, host):
     pull = hosted.add_pull({".github/workflows/theirs.yml": "on: push\n"}, is_fork=True)
     view = stack.wait(start(stack, hosted, "echo a > a.txt", ref=pull.ref, onto=Onto(number=1)))
     assert (view["error_code"], hosted.git.branches()) == ("workflow_change", ["main"])
+
+
+def test_a_projects_install_change_is_a_pull_request(stack, host):
+    hosted = host(settings={"boot": {"setup": "true"}})
+    stack.cli("project", "boot", hosted.name, check=True)
+    printed = stack.cli("project", "install", hosted.name, check=True).stdout
+    [pull] = hosted.pulls
+    assert pull.is_draft and pull.url in printed and ".offshift/" in pull.body
