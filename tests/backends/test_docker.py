@@ -9,7 +9,7 @@ import pytest
 
 from tests.backends.engine import EMPTY_IMAGE, IMAGE
 from tests.harness import wait_until
-from tests.sandboxes.support import GATE, directories, open_gate, reach_gate, sandbox_id, sandbox_processes
+from tests.sandboxes.support import GATE, directories, open_gate, printed, reach_gate, sandbox_id, sandbox_processes
 
 pytestmark = pytest.mark.parametrize("kind", ["docker"])
 
@@ -69,6 +69,27 @@ def test_an_image_that_will_not_do_says_why(stack, make_repository, image, words
     view = stack.wait(session := stack.start(project, "true"))
     assert (view["error_code"], words in view["error"]) == ("sandbox_start_failed", True), view["error"]
     wait_until(lambda: stack.is_clear_of(session))
+
+
+def test_a_prebuild_does_not_outlive_its_image(stack, make_repository):
+    api, name = stack.engine.api, f"moving{os.urandom(4).hex()}"
+
+    def move_tag():
+        container = api.post("/containers/create", json={"Image": IMAGE, "Cmd": ["true"]}).json()["Id"]
+        api.post("/commit", params={"container": container, "repo": name}, json={}).raise_for_status()
+        api.delete(f"/containers/{container}").raise_for_status()
+
+    def runs_setup():
+        assert stack.wait(session := stack.start(repository, "true"))["outcome"] == "completed"
+        return "setting up" in printed(stack, session)
+
+    repository = make_repository(
+        {".offshift/setup.sh": "echo setting up", ".offshift/offshift.toml": f'image="{name}"'}
+    )
+    move_tag()
+    assert [runs_setup(), runs_setup()] == [True, False]
+    move_tag()
+    assert runs_setup()
 
 
 def test_a_host_that_has_started_no_container_never_loads_the_client(kind):

@@ -138,9 +138,10 @@ class Boot:
             if self._runs_steps and not context.lease.checkpoint:
                 raise Fatal(Cause.SETUP_FAILED, str(error)) from None
         # Setup can run any file of its ref and can write any secret down, so other refs and rights get their own.
-        family = derived_id(spec.repository, spec.project or "", start.ref, spec.backend, str(bool(access.secrets)))
+        family = derived_id(spec.repository, spec.project_id or "", start.ref, spec.backend, str(bool(access.secrets)))
         variables = json.dumps(state.variables, sort_keys=True)
-        inputs = derived_id(context.host.id, state.plan.inputs, state.plan.image or "", variables)
+        system = await context.backend.system_id(state.plan.image)
+        inputs = derived_id(context.host.id, state.plan.inputs, system, variables)
         state.key, self._record.start = f"{family}-{inputs}", start
 
     async def _lay_files(self) -> None:

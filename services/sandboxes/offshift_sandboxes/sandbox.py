@@ -145,6 +145,8 @@ class Sandbox:
             last: Event = await self._work()
         except Fatal as error:
             last = self._fatal(error.code, str(error))
+        except StartFailed as error:
+            last = self._fatal(Cause.SANDBOX_START_FAILED, str(error))
         except Refusal as refusal:
             last = self._fatal(refusal.code, refusal.detail)
         except Exception as error:
@@ -206,11 +208,8 @@ class Sandbox:
         async with Broker(self._directory.broker_socket, self._guest, self._host.upstream):
             if mounts:
                 self._save()
-                try:
-                    async with boot.time_limit():
-                        await self._backend.start(self._directory, mounts, self._record.boot.plan.image)
-                except StartFailed as error:
-                    raise Fatal(Cause.SANDBOX_START_FAILED, str(error)) from None
+                async with boot.time_limit():
+                    await self._backend.start(self._directory, mounts, self._record.boot.plan.image)
             frames = self._link.run(self._driver.on_frame, self._reporter.room)
             await _first_of(self._take_turns(boot), self._watch_process(), frames)
 

@@ -52,6 +52,10 @@ class Bubblewrap:
     async def running(self) -> set[str]:
         return set(tagged_processes(self._tag))
 
+    async def system_id(self, image: str | None) -> str:
+        """The host's release. Updates within one keep what was built working."""
+        return "".join(path.read_text() for path in Path("/etc").glob("os-release"))
+
     async def start(self, directory: SandboxDirectory, read_only: Mapping[str, Path], image: str | None) -> None:
         owner, read_only = sandbox_owner(), self._runtime.read_only(directory, read_only)
         cgroup = self._cgroups.create(directory.sandbox)

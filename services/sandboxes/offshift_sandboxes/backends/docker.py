@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -75,14 +75,23 @@ class Docker:
                 await self.kill(sandbox)
         return alive
 
+    async def system_id(self, image: str | None) -> str:
+        return str((await self._image(image))["Id"])
+
+    async def _image(self, name: str | None) -> Mapping[str, Any]:
+        name = name or self._settings.docker_image
+        if not IMAGE_NAME.fullmatch(name):
+            raise StartFailed(f"{name[:200]!r} is not the name of an image")
+        try:
+            return await self._engine.image(name)
+        except EngineFault as error:
+            raise StartFailed(str(error)) from None
+
     async def start(self, directory: SandboxDirectory, read_only: Mapping[str, Path], image: str | None) -> None:
-        sandbox, image = directory.sandbox, image or self._settings.docker_image
-        if not IMAGE_NAME.fullmatch(image):
-            raise StartFailed(f"{image[:200]!r} is not the name of an image")
+        sandbox, built = directory.sandbox, await self._image(image)
         labels = {HOST_LABEL: self._host, SANDBOX_LABEL: sandbox, SESSION_LABEL: directory.session}
         command = [*self._python, "-c", ENTRY, f"{self._tag}:{sandbox}"]
         try:
-            built = await self._engine.image(image)
             mounts = self._runtime.read_only(directory, read_only) | await self._library_mount()
             await self.kill(sandbox)
             self._watch(directory, is_new=True)

@@ -20,6 +20,9 @@ class Backend(Protocol):
     async def running(self) -> set[str]:
         """The ids of this host's sandboxes that exist, whoever started them."""
 
+    async def system_id(self, image: str | None) -> str:
+        """Changes when the programs in a sandbox do, which outdates what was built with them."""
+
     async def start(self, directory: SandboxDirectory, read_only: Mapping[str, Path], image: str | None) -> None:
         """Start the supervisor, with `directory.writable` and `read_only` mounted. Once killed, it may start again."""
 
