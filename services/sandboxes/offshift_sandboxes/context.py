@@ -14,6 +14,7 @@ from offshift_sandboxes.backends.interface import Backend
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.kept import KeptCheckouts
+from offshift_sandboxes.model_key import ModelKey
 from offshift_sandboxes.prebuilds import Prebuilds
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record
@@ -51,6 +52,7 @@ class Context:
     reporter: Reporter
     programs: Programs
     blobs: SessionBlobs
+    model_key: ModelKey
 
     @property
     def mirror(self) -> Mirror:

@@ -23,13 +23,17 @@ def names_host(entry: str, host: str) -> bool:
 
 
 class SandboxGuest:
-    def __init__(self, context: Context, driver: Driver, link: Link, model: ModelAccess | None) -> None:
-        self.model, self.scrubber = model, context.reporter.scrubber
+    def __init__(self, context: Context, driver: Driver, link: Link) -> None:
+        self._model_key, self.scrubber = context.model_key, context.reporter.scrubber
         self._record, self._reporter, self._settings = context.record, context.reporter, context.host.settings
         self._driver, self._link, self._sandbox = driver, link, context.directory.sandbox
         self.lent_tools = ServiceTools.of(context)
         # A later sandbox of the session runs a setup script that the agent may have edited.
         self._setup_hosts = context.lease.hosts
+
+    @property
+    def model(self) -> ModelAccess | None:
+        return self._model_key.access
 
     def control(self, connection: socket.socket) -> None:
         self._link.offer(connection)

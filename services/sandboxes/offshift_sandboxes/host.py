@@ -126,7 +126,7 @@ class Host:
                 return
             raise
         claimed.set()
-        keys = await self._bus.ask(GetSessionKeys(session=session, provider=lease.spec.provider), patience=None)
+        keys = await self._bus.ask(GetSessionKeys(session=session), patience=None)
         is_running = not is_new and directory.sandbox in await context.backends[lease.spec.backend].running()
         sandbox = Sandbox(context, directory, is_running, lease, keys, self._room_changed.set)
         self._sandboxes[directory.sandbox] = sandbox

@@ -11,12 +11,12 @@ import structlog
 from offshift_chassis.blobs import SessionBlobs
 from offshift_chassis.sealing import Seal
 from offshift_chassis.tasks import pause
-from offshift_contracts.access import SessionKeys
+from offshift_contracts.access import GetSessionKeys, SessionKeys
 from offshift_contracts.hosting import Lease, SyncSandbox, Turn
 from offshift_contracts.message import Event
 from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import ErrorReported, SandboxClosed
-from offshift_contracts.values import Cause
+from offshift_contracts.values import Cause, Failure
 from offshift_sandboxes.backends.interface import StartFailed
 from offshift_sandboxes.boot import Boot, StepFailed
 from offshift_sandboxes.broker.server import Broker
@@ -25,6 +25,7 @@ from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.driver import Driver
 from offshift_sandboxes.guest import SandboxGuest
 from offshift_sandboxes.link import Link
+from offshift_sandboxes.model_key import ModelKey
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record, RecordFile
 from offshift_sandboxes.reporter import Reporter
@@ -58,9 +59,10 @@ class Sandbox:
         self._link = Link(record, self._save)
         self._programs = Programs(record, self._link, reporter, backend)
         blobs = SessionBlobs(host.bus, directory.session, seal)
-        self._context = Context(host, directory, backend, lease, record, reporter, self._programs, blobs)
+        model_key = ModelKey(host.bus, GetSessionKeys(session=directory.session, provider=lease.spec.provider))
+        self._context = Context(host, directory, backend, lease, record, reporter, self._programs, blobs, model_key)
         self._driver = Driver(self._context)
-        self._guest = SandboxGuest(self._context, self._driver, self._link, keys.model)
+        self._guest = SandboxGuest(self._context, self._driver, self._link)
         self._turn: Turn | None = None
         self._stop: int | None = None
         self._closing: str | None = None
@@ -175,6 +177,7 @@ class Sandbox:
             if record.turn:
                 raise Fatal(Cause.SANDBOX_LOST, reason)
             return self._closed(reason)
+        await self._require_model_key()
         try:
             await self._boot_and_take_turns(Boot(self._context))
         except StepFailed:
@@ -184,6 +187,15 @@ class Sandbox:
                 await self._host.kept.keep(self._directory.session, self._directory.layer)
             raise
         return self._closed(self._closing or "")
+
+    async def _require_model_key(self) -> None:
+        """Without one nothing boots. A turn that is under way fails, and still saves its work."""
+        try:
+            await self._context.model_key.renew()
+        except Refusal as refusal:
+            if not self._record.ready:
+                raise
+            self._driver.end_turn(failure=Failure(code=refusal.code, message=refusal.detail), kill_all=True)
 
     async def _boot_and_take_turns(self, boot: Boot) -> None:
         is_running = self._is_running

@@ -108,6 +108,7 @@ class TurnRun:
             await self._merge_others_commits(turn.branch)
         try:
             access = await context.project_access(turn.sender)
+            await context.model_key.renew()
         except Refusal as refusal:
             self._driver.end_turn(failure=Failure(code=refusal.code, message=refusal.detail))
             return
