@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 import pytest
@@ -117,6 +118,16 @@ async def test_without_root_a_layer_is_a_copy_that_was_made_ahead_of_time(prebui
     made_ahead = spare.stat().st_ino
     await prebuilds.lay_under("a-1", second := new_layer(tmp_path / "second"))
     assert ((second.path / "file").read_text(), (second.path / "file").stat().st_ino) == ("built", made_ahead)
+
+
+async def test_nobody_waits_for_a_second_builder_once_the_first_has_made_the_prebuild(prebuilds, tmp_path):
+    with prebuilds.building("a-1"), prebuilds.building("a-1"):
+        waiting = asyncio.create_task(prebuilds.built("a-1"))
+        await asyncio.sleep(0)
+        assert not waiting.done()
+        prebuilds.adopt("a-1", new_layer(tmp_path / "first", "built"), [])
+        assert not prebuilds.is_building("a-1")
+        await eventually(waiting.done)
 
 
 async def test_a_prebuild_is_not_pruned_under_a_sandbox(prebuilds, tmp_path):

@@ -22,7 +22,7 @@ from offshift_sandboxes.agents.endings import describe_exit
 from offshift_sandboxes.agents.install import InstallFailed, install, is_installed
 from offshift_sandboxes.backends.runtime import sandbox_owner
 from offshift_sandboxes.context import Context, Fatal, git_identity
-from offshift_sandboxes.plans import Plan, Step, plan_of
+from offshift_sandboxes.plans import Plan, Step, missing_secrets, plan_of
 from offshift_sandboxes.programs import JobFailed
 from offshift_supervisor import layout
 from offshift_supervisor.boot.plan import PlanError
@@ -80,7 +80,7 @@ class Boot:
     @contextmanager
     def building(self) -> Iterator[None]:
         """While this lasts, other sandboxes with the same inputs wait rather than run the same setup."""
-        is_building = self._may_build and self._state.plan.building_steps
+        is_building = not self._record.ready and self._may_build and self._state.plan.building_steps
         with self._prebuilds.building(self._state.key) if is_building else nullcontext():
             yield
 
@@ -199,6 +199,8 @@ class Boot:
             said = reporter.scrubber.scrub_json({"source": plan.source, "files": plan.files})
             steps, sandbox = tuple(step.name for step in plan.steps), self._context.directory.sandbox
             reporter.report(BootPlanned(sandbox=sandbox, steps=steps, prebuilt=self._state.is_prebuilt, **said))
+        if self._runs_steps and (warning := missing_secrets(plan, self._state.variables, self._context.lease.spec)):
+            reporter.warn(Cause.SECRET_MISSING, warning)
 
     async def _run_steps(self, steps: Sequence[Step]) -> None:
         context, author = self._context, self._context.lease.author

@@ -67,6 +67,9 @@ class Prebuilds:
         layer.path.rename(path / "layer")
         (path / "made.json").write_text(json.dumps({"hosts": list(hosts), "time": time.time(), "boot": BOOT_ID}))
         (path / "used").touch()
+        # Another builder of this key goes on to its turns, and nobody must wait for those.
+        if building := self._building.pop(key, None):
+            building.set()
         return True
 
     async def lay_under(self, key: str, layer: Layer) -> None:
