@@ -11,10 +11,10 @@ from offshift_chassis.store import Head
 from offshift_contracts import commands, events
 from offshift_contracts.access import Admission, Admit, AdmitFollowUp, Authorize, Grant, Permission
 from offshift_contracts.message import Done
-from offshift_contracts.problems import Refusal
+from offshift_contracts.problems import Refusal, Unavailable
 from offshift_contracts.projects import GetSessionSpec, ScrubTexts, SpecOfSession
 from offshift_contracts.usage import CountSandboxes, SandboxCounts
-from offshift_contracts.values import Author, Backend, Cause
+from offshift_contracts.values import Author, Backend
 from offshift_contracts.views import ExecutionView, SessionList, SessionView
 from offshift_sessions.core import callers
 from offshift_sessions.core.decision import Decision
@@ -84,15 +84,16 @@ class CallerHandlers:
     async def _unless_repeated(
         self, request: commands.Enqueue, caller: str, enqueue: Awaitable[SessionView]
     ) -> SessionView:
-        """A prompt that was accepted is not refused when its request comes again, though a quota has run out."""
+        """A prompt that was accepted is not refused when its request comes again, though a quota or a key is gone."""
         try:
             return await enqueue
-        except Refusal as refusal:
-            if refusal.code == Cause.QUOTA_EXCEEDED:
-                with suppress(Refusal):
-                    head, _ = await self._authorized(request, caller, "read_project")
-                    if request.prompt in head.state.order:
-                        return session_view(head.state, head.position)
+        except Unavailable:
+            raise
+        except Refusal:
+            with suppress(Refusal):
+                head, _ = await self._authorized(request, caller, "read_project")
+                if request.prompt in head.state.order:
+                    return session_view(head.state, head.position)
             raise
 
     async def _admitted_prompt(
