@@ -69,3 +69,11 @@ def test_a_script_that_fails_fails_only_its_own_prompt_and_its_work_is_kept(stac
     assert "status 7" in view["error"] and view["error"].endswith("the reason") and len(view["error"]) < 4100
     stack.send(session, "true")
     assert repository.read(stack.wait(session)["branch"], "half") == "half\n"
+
+
+def test_an_agents_program_is_looked_for_on_the_path_that_it_is_given(make_stack, make_repository):
+    program = "node_modules/.bin/own-agent"
+    setup = f"mkdir -p node_modules/.bin; echo -e '#!/bin/sh\\necho found it >&2' > {program}; chmod +x {program}"
+    stack = make_stack(agents={"own": ["own-agent"]})
+    view = stack.wait(stack.start(make_repository({".offshift/setup.sh": setup}), "work", agent="own"))
+    assert "found it" in view["error"]

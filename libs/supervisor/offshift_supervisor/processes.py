@@ -67,6 +67,12 @@ def _environment(ordered: dict[str, str]) -> dict[str, str]:
     return {**os.environ, **ordered, "PATH": ":".join(dict.fromkeys(path.split(":")))}
 
 
+def _program(name: str, env: dict[str, str]) -> str:
+    """`posix_spawnp` would search the supervisor's PATH, which lacks the workspace's directories."""
+    paths = (os.path.join(directory, name) for directory in ([] if "/" in name else os.get_exec_path(env)))
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), name)
+
+
 class Process:
     def __init__(self, spool: Spool, number: int, argv: list[str], env: dict[str, str], *, lines: bool) -> None:
         self.number, self._spool, self._status = number, spool, 0
@@ -75,11 +81,12 @@ class Process:
         child_stdin, stdin = os.pipe()
         child_fds = [child_stdin, *(pipe.child_fd for pipe in pipes)]
         self._exit_seen, self._exit_told = os.pipe()
+        env = _environment(env)
         try:
             self.pid: int | None = os.posix_spawnp(
-                argv[0],
+                _program(argv[0], env),
                 argv,
-                _environment(env),
+                env,
                 file_actions=[(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(child_fds)],
                 setsid=True,
                 setsigmask=(),
