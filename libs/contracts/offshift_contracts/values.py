@@ -21,6 +21,7 @@ class Cause(StrEnum):
     REF_NOT_FOUND = "ref_not_found"
     SETUP_FAILED = "setup_failed"
     START_FAILED = "start_failed"
+    SECRET_MISSING = "secret_missing"
     BOOT_TIMEOUT = "boot_timeout"
     SANDBOX_START_FAILED = "sandbox_start_failed"
     SANDBOX_LOST = "sandbox_lost"
