@@ -1,12 +1,14 @@
 import asyncio
 from datetime import UTC, datetime
 
+import psycopg
 import pytest
 
 from offshift_contracts import access, commands, reports, usage
 from offshift_contracts.boots import GetProjectAccess
 from offshift_contracts.ids import new_id
 from offshift_contracts.problems import Refusal
+from offshift_contracts.projects import GetProject
 from offshift_contracts.subjects import EVENT_STREAM
 from offshift_projects.quotas import period_of
 from tests.harness import eventually
@@ -101,6 +103,26 @@ async def test_browser_minutes_round_up_and_count_once(shop, connect):
     use = usage.UseBrowser(stretch="a", person="ada", project_id=None, seconds=61)
     assert [(await browser.ask(each)).minutes for each in (use, use, use.but(stretch="b", seconds=1))] == [1, 1, 0]
     assert "3 browser minutes" in (await refusal_of(browser, use.but(seconds=0))).detail
+
+
+@pytest.mark.parametrize("damage", ["DROP TABLE projects.usage_days", "UPDATE projects.usage_days SET amount = 9"])
+async def test_usage_is_rebuilt_from_the_log(shop, connect, run_service, servers, damage):
+    browser = (await connect("browser")).bus
+    project = await shop.gateway.ask(GetProject(person="ada", project="shop"))
+    use = usage.UseBrowser(stretch="a", person="ada", project_id=project.id, seconds=120)
+    for each in (use, use.but(stretch="b", person="admin"), use.but(stretch="c", project_id=None, seconds=1)):
+        await browser.ask(each)
+    with psycopg.connect(servers.database_url) as database:
+        database.execute(damage)
+
+    if damage.startswith("DROP"):
+        await run_service("projects")
+    else:
+        with pytest.raises(Refusal, match="operate"):
+            await shop.gateway.ask(commands.RebuildViews(person="ada"), to="projects")
+        await shop.gateway.ask(commands.RebuildViews(person="admin"), to="projects")
+    await browser.ask(use)
+    assert await used(shop, "browser_minutes") == {"shop": 4, "ada": 3, "admin": 2}
 
 
 def test_a_period_ends_with_the_calendars():

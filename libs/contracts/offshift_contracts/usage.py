@@ -1,13 +1,13 @@
 """What projects and people use, and how much they may."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from offshift_contracts.access import ProjectsRequest
 from offshift_contracts.ids import Id
-from offshift_contracts.message import Model, Reply
+from offshift_contracts.message import Event, Model, Reply
 from offshift_contracts.people import DirectoryChange, DirectoryEvent
 from offshift_contracts.projects import SessionsQuery
 
@@ -33,6 +33,20 @@ class QuotaSet(DirectoryEvent):
     holder: Id = Field(description="The project's id, or the user.")
     meter: Meter
     quota: Quota | None
+
+
+class UsageEvent(Event):
+    topic = "usage"
+
+
+class UsageCounted(UsageEvent):
+    """One model request or one stretch of a browser's time, charged to a person and a project."""
+
+    meter: Meter
+    amount: int
+    day: date = Field(description="In UTC.")
+    person: Id | None
+    project_id: Id | None
 
 
 class Reading(Model):

@@ -46,7 +46,8 @@ def server_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
     @router.post("/views/rebuild", status_code=HTTPStatus.NO_CONTENT)
     async def rebuild_views(request: Request) -> None:
         """Drop every view and build it again from the logs."""
-        await bus.ask(RebuildViews(person=request.user), timeout=600)
+        for service in ("sessions", "projects"):
+            await bus.ask(RebuildViews(person=request.user), to=service, timeout=600)
 
     @router.get("/callback-secret")
     async def get_callback_secret(request: Request, response: Response) -> CallbackSecret:

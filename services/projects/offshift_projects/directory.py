@@ -28,6 +28,10 @@ class DirectoryLog:
     async def start(self) -> None:
         await self._store.start()
 
+    async def forget(self) -> None:
+        """Drop the snapshots, which are in one table for all of the service's logs."""
+        await self._store.forget()
+
     async def read(self) -> Directory:
         """Current on every replica, for one indexed query that all who are waiting share."""
         return (await self._store.read(DIRECTORY_LOG)).state

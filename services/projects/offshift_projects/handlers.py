@@ -1,16 +1,19 @@
-"""The answers to the requests about keys and secret answers."""
+"""The answers to the requests about keys, secret answers and views."""
 
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from offshift_contracts import access
+from offshift_contracts.commands import RebuildViews
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal
 from offshift_projects.boots.assistant import Assistant
+from offshift_projects.directory import DirectoryLog
 from offshift_projects.held import HeldAnswers
 from offshift_projects.keys import Keys
+from offshift_projects.ledger import Ledger
 from offshift_projects.models import PROVIDERS, Models
 from offshift_projects.people import People
 from offshift_projects.vault import Vault
@@ -24,6 +27,14 @@ class Handlers:
     models: Models
     held: HeldAnswers
     assistant: Assistant
+    directory: DirectoryLog
+    ledger: Ledger
+
+    async def rebuild_views(self, request: RebuildViews, sender: str) -> Done:
+        await self.people.require(request.person, "operate")
+        await self.directory.forget()
+        await self.ledger.rebuild()
+        return Done()
 
     async def rotate_master_key(self, request: access.RotateMasterKey, sender: str) -> Done:
         await self.people.require(request.person, "manage_credentials")

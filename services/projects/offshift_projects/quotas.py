@@ -1,4 +1,4 @@
-"""Quotas, and the ledger of model tokens and browser minutes. The sessions service counts sandboxes."""
+"""Quotas, and what is used of them. The sessions service counts sandboxes."""
 
 import math
 from collections import Counter
@@ -8,7 +8,6 @@ from http import HTTPStatus
 from typing import NamedTuple, get_args
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.database import Database
 from offshift_contracts import usage
 from offshift_contracts.access import SandboxQuota
 from offshift_contracts.envelope import Record
@@ -19,23 +18,9 @@ from offshift_contracts.usage import Meter, Period, Quota, Reading, Scope
 from offshift_contracts.values import Cause
 from offshift_projects import rights
 from offshift_projects.directory import DirectoryLog
+from offshift_projects.ledger import Ledger
 from offshift_projects.state import Directory, Project, User
 
-_SCHEMA = """
-CREATE TABLE usage_counted (id text PRIMARY KEY);
-CREATE TABLE usage_days (
-    scope text, holder text, meter text, day date, amount bigint NOT NULL, PRIMARY KEY (scope, holder, meter, day)
-)
-"""
-# One statement, so that an entry is marked and counted together or not at all.
-_COUNT = """
-WITH new AS (INSERT INTO usage_counted VALUES (%(id)s) ON CONFLICT DO NOTHING RETURNING id)
-INSERT INTO usage_days AS old
-SELECT scope, holder, %(meter)s, %(day)s, %(amount)s
-FROM new, (VALUES ('project', %(project)s::text), ('user', %(user)s::text)) AS holders (scope, holder)
-WHERE holder IS NOT NULL
-ON CONFLICT (scope, holder, meter, day) DO UPDATE SET amount = old.amount + excluded.amount
-"""
 _METERS: tuple[Meter, ...] = get_args(Meter)
 _UNITS = {"tokens": "model tokens", "browser_minutes": "browser minutes"}
 
@@ -80,11 +65,10 @@ def period_of(per: Period, now: datetime) -> tuple[datetime, datetime]:
 
 
 class Quotas:
-    def __init__(self, database: Database, directory: DirectoryLog, bus: Bus) -> None:
-        self._database, self._directory, self._bus = database, directory, bus
+    def __init__(self, ledger: Ledger, directory: DirectoryLog, bus: Bus) -> None:
+        self._ledger, self._directory, self._bus = ledger, directory, bus
 
-    async def start(self) -> None:
-        await self._database.migrate("usage", [_SCHEMA])
+    def register(self) -> None:
         self._bus.on(usage.SetQuota, self._set, senders={"gateway"})
         self._bus.on(usage.GetUsage, self._report, senders={"gateway"})
         self._bus.on(usage.UseBrowser, self._use_browser, senders={"browser"})
@@ -141,18 +125,14 @@ class Quotas:
         self, entry: str, meter: Meter, amount: int, time: datetime, user: str | None, project: str | None
     ) -> None:
         day = time.astimezone(UTC).date()
-        await self._database.rows(
-            _COUNT, {"id": entry, "meter": meter, "day": day, "amount": amount, "project": project, "user": user}
-        )
+        used = usage.UsageCounted(meter=meter, amount=amount, day=day, person=user, project_id=project)
+        await self._ledger.count(entry, used)
 
     async def _readings(self, holders: Sequence[Holder], sandboxes: usage.SandboxCounts | None = None) -> list[Reading]:
         now = datetime.now(UTC)
         used: Counter[tuple[str, str, str, Period | None]] = Counter()
-        for row in await self._database.rows(
-            "SELECT * FROM usage_days WHERE (scope, holder) IN (SELECT * FROM unnest(%s::text[], %s::text[]))"
-            " AND day >= %s",
-            [[each.scope for each in holders], [each.id for each in holders], period_of("month", now)[0].date()],
-        ):
+        since = period_of("month", now)[0].date()
+        for row in await self._ledger.totals([(each.scope, each.id) for each in holders], since):
             used[row["scope"], row["holder"], row["meter"], "month"] += row["amount"]
             used[row["scope"], row["holder"], row["meter"], "day"] += row["amount"] * (row["day"] >= now.date())
         if sandboxes:

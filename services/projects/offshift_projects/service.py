@@ -9,6 +9,7 @@ from offshift_chassis.outbox import Outbox
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
 from offshift_contracts import access
+from offshift_contracts.commands import RebuildViews
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.reports import ModelUsed
 from offshift_projects.admission import Admissions
@@ -17,6 +18,7 @@ from offshift_projects.directory import DirectoryLog
 from offshift_projects.handlers import Handlers
 from offshift_projects.held import HeldAnswers
 from offshift_projects.keys import Keys
+from offshift_projects.ledger import Ledger
 from offshift_projects.models import Models
 from offshift_projects.people import People
 from offshift_projects.projects import Projects
@@ -36,18 +38,21 @@ async def start(service: Service) -> None:
     github = GitHubSettings()
     app = App.of(github, await service.resources.enter_async_context(open_api(github)))
     directory, keys = DirectoryLog(logs, outbox, bus), Keys(logs, outbox, bus, vault, app)
-    people, models, quotas = People(directory), Models(settings, keys), Quotas(database, directory, bus)
-    for part in (outbox, directory, keys, quotas):
+    people, models, ledger = People(directory), Models(settings, keys), Ledger(logs, outbox, bus)
+    quotas = Quotas(ledger, directory, bus)
+    for part in (outbox, directory, keys, ledger):
         await part.start()
     held = await HeldAnswers.open(database, vault)
     projects, values = Projects(directory, models), Values(directory, vault, models)
     assistant = await start_boots(bus, logs, outbox, projects, values, keys, models)
-    handlers = Handlers(people, vault, keys, models, held, assistant)
+    handlers = Handlers(people, vault, keys, models, held, assistant, directory, ledger)
 
     people.register(bus)
     projects.register(bus)
     values.register(bus)
+    quotas.register()
     Admissions(bus, directory, values, keys, models, quotas).register()
+    bus.on(RebuildViews, handlers.rebuild_views, senders={"gateway"})
     bus.on(access.RotateMasterKey, handlers.rotate_master_key, senders={"gateway"})
     bus.on(access.SetKey, handlers.set_key, senders={"gateway"})
     bus.on(access.RemoveKey, handlers.remove_key, senders={"gateway"})
