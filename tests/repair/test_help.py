@@ -184,3 +184,14 @@ def test_a_decided_boot_outlives_a_crash_and_help_waits_for_a_model_key(make_sta
     hint = model.script(Call("set_value", {"name": "GREETING", "value": "Hi"}), Call("retry_boot", {}), Say("Done."))
     assert project.cli("help", hint)["state"] == "ready"
     assert model.requests_for(hint)[0].path == "/v1/responses"
+
+
+def test_a_boot_that_was_mended_by_hand_gets_its_tries_back(stack, model, make_repository, make_project, name):
+    project = make_project(make_repository({".offshift/setup.sh": 'test -n "$MENDED"\n'}), name, agent="claude")
+    model.script(Say("A person must set MENDED."), marker=f"boot of {name}\n")
+    assert stack.wait(stack.start(name, "true"))["error_code"] == "setup_failed"
+    assert project.settled()["tries_left"] == 2
+
+    stack.cli("variable", "set", name, "MENDED", "yes", check=True)
+    assert stack.wait(stack.start(name, "true"))["outcome"] == "completed"
+    assert "a session has booted since" in project.until(lambda view: view["tries_left"] == 3)["reason"]

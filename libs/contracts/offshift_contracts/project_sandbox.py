@@ -131,6 +131,12 @@ class ProjectBootSucceeded(ProjectSandboxEvent):
     session: Id
 
 
+class HelpTriesRestored(ProjectSandboxEvent):
+    """An ordinary session on the default ref has booted well."""
+
+    session: Id
+
+
 class ProjectBootFailed(ProjectSandboxEvent):
     """Of the project's own boot, or of an ordinary session's, which then takes its place."""
 

@@ -11,6 +11,7 @@ from offshift_contracts.people import ADMIN
 from offshift_contracts.problems import Refusal
 from offshift_contracts.project_sandbox import ProjectBootFailed
 from offshift_contracts.projects import GetSessionSpec, ProjectChanged, ProjectDeleted
+from offshift_contracts.reports import SandboxReady
 from offshift_contracts.values import Failure
 from offshift_projects.admission import has_secrets
 from offshift_projects.boots.dispatch import release
@@ -19,6 +20,7 @@ from offshift_projects.boots.rules import MENDABLE, Decision
 from offshift_projects.boots.sandboxes import ProjectSandboxes, is_passing
 from offshift_projects.boots.state import ProjectSandbox
 from offshift_projects.projects import Projects
+from offshift_projects.state import Project
 
 PART = "boots"
 
@@ -30,6 +32,7 @@ class News:
     async def start(self) -> None:
         await consume(self._bus, PromptSettled, self._prompt_settled, part=PART)
         await consume(self._bus, SessionFailed, self._session_failed, part=PART)
+        await consume(self._bus, SandboxReady, self._sandbox_ready, part=PART)
         await consume(self._bus, ProjectChanged, self._project_changed, sender=self._bus.name, part=PART)
         await consume(self._bus, ProjectDeleted, self._project_deleted, sender=self._bus.name, part=PART)
 
@@ -69,18 +72,29 @@ class News:
     async def _session_failed(self, event: SessionFailed, record: Record) -> None:
         if event.failure.code not in MENDABLE:
             return
-        spec = (await self._bus.ask(GetSessionSpec(session=record.subject))).spec
-        project = await self._projects.find(spec.project_id or "")
-        if not project or spec.errand or not has_secrets(spec, project):
-            return
-        # Of the approved refs, only the default branch is neither listed nor one of offshift's own.
-        if spec.approved_as or (spec.ref or "").removeprefix(HEADS).startswith(PUBLISHED):
+        if not (project := await self._project_at_default_ref(record.subject)):
             return
         history = await read_history(self._bus, record.subject)
         # After a turn, the steps may be the agent's.
         if not history.turns and (started_at := history.started_at):
             failed, offer = _failed(history, event.failure), await self._sandboxes.offer(project)
             await self._decide(project.id, lambda it: it.session_failed_to_boot(failed, started_at, offer), record)
+
+    async def _sandbox_ready(self, event: SandboxReady, record: Record) -> None:
+        project = await self._project_at_default_ref(record.subject)
+        if not (project and (await self._sandboxes.read(project.id)).tries):
+            return
+        if started_at := (await read_history(self._bus, record.subject)).started_at:
+            await self._decide(project.id, lambda it: it.session_booted(record.subject, started_at), record)
+
+    async def _project_at_default_ref(self, session: str) -> Project | None:
+        """The project, if this is an ordinary session that boots just as the project's own sandbox would."""
+        spec = (await self._bus.ask(GetSessionSpec(session=session))).spec
+        project = await self._projects.find(spec.project_id) if spec.project_id else None
+        if not project or spec.errand or not has_secrets(spec, project):
+            return None
+        # Of the approved refs, only the default branch is neither listed nor one of offshift's own.
+        return None if spec.approved_as or (spec.ref or "").removeprefix(HEADS).startswith(PUBLISHED) else project
 
     async def _project_changed(self, event: ProjectChanged, record: Record) -> None:
         project, boot = await self._projects.find(event.project_id), (await self._sandboxes.read(event.project_id)).boot

@@ -64,14 +64,17 @@ class Decision:
     def session_failed_to_boot(self, failed: ProjectBootFailed, started_at: datetime, offer: HelpOffer) -> None:
         """An ordinary session's boot, on the project's default ref."""
         state = self.state
-        is_busy = state.state == "booting" or state.help or (state.install and not state.install.outcome)
-        is_old_news = state.changed_at and started_at <= state.changed_at
         # The default ref goes on failing until the fix is merged.
         in_review = not state.is_published and state.changed_at and started_at < state.changed_at + REVIEW_TIME
         is_known = state.fix and (in_review or failed.base == state.broken_base)
-        if failed.failure.code in MENDABLE and not (state.is_deleted or is_busy or is_old_news or is_known):
+        if failed.failure.code in MENDABLE and state.may_hear_from(started_at) and not is_known:
             self._dismiss(failed.person)
             self._fail(failed, offer)
+
+    def session_booted(self, session: str, started_at: datetime) -> None:
+        """Likewise. A team that mends the boot by hand may never boot the project's own sandbox again."""
+        if self.state.tries and self.state.may_hear_from(started_at):
+            self._record(events.HelpTriesRestored(session=session))
 
     def ask_for_help(self, session: str, person: str, offer: HelpOffer, hint: str | None) -> None:
         boot = self.state.boot

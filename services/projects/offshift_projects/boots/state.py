@@ -57,6 +57,12 @@ class ProjectSandbox(Model):
         awaits = install and not install.outcome and (install.session, install.prompt) == (session, prompt)
         return install if awaits else None
 
+    def may_hear_from(self, started_at: datetime) -> bool:
+        """Whether the boot of an ordinary session that started then counts."""
+        is_busy = self.state == "booting" or self.help or (self.install and not self.install.outcome)
+        is_old_news = self.changed_at and started_at <= self.changed_at
+        return not (self.is_deleted or is_busy or is_old_news)
+
     @property
     def is_published(self) -> bool:
         return self.install is not None and self.install.outcome == "completed"
@@ -77,6 +83,8 @@ def evolve(state: ProjectSandbox, event: Event, stamp: Stamp) -> ProjectSandbox:
             return state.but(state="booting", boot=boot, help=None, note="", fix=fix, install=None)
         case events.ProjectBootSucceeded():
             return state.but(state="ready", tries=0, changed_at=stamp.time)
+        case events.HelpTriesRestored():
+            return state.but(tries=0, note="its last boot failed, but a session has booted since")
         case events.ProjectBootFailed():
             if not state.is_booting(event.session):
                 state = state.but(fix=None, install=None)
