@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import psycopg
 
+from offshift_cli.demo.script import Run, Say
 from tests.harness.repository import git_bytes
 from tests.projects.team import Person, add_project, done
 
@@ -38,12 +39,16 @@ def database_dump(stack):
     return subprocess.run(command, env=environment, capture_output=True, check=True).stdout
 
 
-def test_a_planted_secret_is_found_nowhere(stack, make_repository):
-    planted = {
+def plant():
+    return {
         "PLAIN": secrets.token_hex(16),
         "ODD": f'{secrets.token_hex(6)} "/+&é\\{secrets.token_hex(6)}',
         "LINES_OF": "\n".join(secrets.token_hex(20) for _ in range(3)),
     }
+
+
+def test_a_planted_secret_is_found_nowhere(stack, make_repository):
+    planted = plant()
     repository = make_repository({".offshift/setup.sh": '#!/bin/bash\necho "setup sees $PLAIN"\n'})
     project, marker = add_project(stack, repository, planted), secrets.token_hex(16)
     person = Person(stack, **{project: "developer"})
@@ -77,6 +82,28 @@ def test_a_planted_secret_is_found_nowhere(stack, make_repository):
         assert marker.encode() in places[place], place
     sought = {form for value in (*planted.values(), person.token) for form in forms_of(value)}
     assert [(place, form) for place, data in places.items() for form in sought if form in data] == []
+
+
+def test_a_secret_that_claude_codes_command_prints_is_in_no_model_request(stack, model, make_repository):
+    planted = plant()
+    project = add_project(stack, make_repository({"spill.sh": SPILL}), planted)
+    marker = model.script(Run("bash spill.sh"), Say("Done."))
+    view = stack.wait(stack.start(project, marker, agent="claude"))
+    assert view["outcome"] == "completed"
+
+    results = [text for role, text in model.requests_for(marker)[-1].conversation if role == "result"]
+    assert "PLAIN=[redacted]" in results[0] and "length 32" in results[0]
+    texts = [*strings_in([request.body for request in model.requests]), *strings_in(stack.events(view["session"]))]
+    seen = "\n".join(texts).encode()
+    assert [form for value in planted.values() for form in forms_of(value) if form in seen] == []
+
+
+def strings_in(value):
+    if isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from strings_in(item)
+    else:
+        yield str(value)
 
 
 def contents(paths):
