@@ -29,6 +29,7 @@ def test_a_label_gives_a_pull_request_whose_reviews_are_follow_ups(driver, bot_s
     assert pull.url in answer and "Added" in answer and "@octocat" not in answer
     assert (pull.title, reactions(issue)) == (issue.title, ["rocket"])
     [session] = sessions_with(bot_stack, marker)
+    assert f"`offshift show {session}`" in answer and f"`offshift show {session}`" in pull.body
     [first] = prompts_of(bot_stack, session)
     assert "It is missing." in first and "Remark 6" in first and "unseen" not in first
 
