@@ -8,7 +8,7 @@ from typing import NamedTuple
 from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Said
 from offshift_chassis.bus import Bus
 from offshift_chassis.github.pulls import PullRequest
-from offshift_chassis.github.text import marker
+from offshift_chassis.markdown import marker
 from offshift_contracts.commands import GetSession
 from offshift_contracts.events import Onto
 from offshift_contracts.people import Identify

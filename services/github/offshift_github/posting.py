@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from offshift_chassis.bots.platform import Post
-from offshift_chassis.github.text import LONGEST_BODY, harmless, marker
+from offshift_chassis.github.api import LONGEST_BODY
 from offshift_chassis.jobs import GiveUp
+from offshift_chassis.markdown import harmless, marker
 from offshift_contracts.message import Model
 from offshift_github.calls import Calls
 

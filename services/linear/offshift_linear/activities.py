@@ -4,7 +4,7 @@ import re
 
 from offshift_chassis.bots.platform import Post
 from offshift_chassis.bots.wording import choices_of
-from offshift_chassis.github.text import BREAK, harmless, without_mentions
+from offshift_chassis.markdown import BREAK, harmless, without_mentions
 from offshift_contracts.message import Data
 from offshift_contracts.values import Outcome
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from offshift_chassis.github.text import harmless, marker
+from offshift_chassis.markdown import harmless, marker
 from offshift_github import prompts
 
 PIECES = (

@@ -19,6 +19,7 @@ Json = dict[str, Any]
 # What GitHub asks for when a rate limit names no time.
 LIMITED_SECONDS = 60
 PAGE = 100
+LONGEST_BODY = 65_536
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28", "User-Agent": "offshift"}
 
 

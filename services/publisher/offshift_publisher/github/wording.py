@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from offshift_chassis.github.api import LONGEST_BODY
 from offshift_chassis.github.pulls import PullRequest
-from offshift_chassis.github.text import LONGEST_BODY, harmless, marker, without_mentions
+from offshift_chassis.markdown import harmless, marker, without_mentions
 from offshift_contracts.work import SavedWork
 
 # Leaves room for what people add around it.

@@ -1,9 +1,8 @@
-"""Text of others that offshift posts on GitHub."""
+"""Markdown of others that offshift posts."""
 
 import re
 from collections.abc import Callable
 
-LONGEST_BODY = 65_536
 BREAK = "\N{ZERO WIDTH SPACE}"
 _AT = re.compile(r"(?<![A-Za-z0-9])(@|&#0*64;?|&#x0*40;?|&commat;)", re.IGNORECASE)
 _MARKER = re.compile(r"<(?=!--\s*/?offshift)")
