@@ -80,7 +80,8 @@ def test_a_prebuild_does_not_outlive_its_image(stack, make_repository):
         api.delete(f"/containers/{container}").raise_for_status()
 
     def runs_setup():
-        assert stack.wait(session := stack.start(repository, "true"))["outcome"] == "completed"
+        session = stack.start(repository, "true")
+        assert stack.wait(session)["outcome"] == "completed"
         return "setting up" in printed(stack, session)
 
     repository = make_repository(
