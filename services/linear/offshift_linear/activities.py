@@ -12,6 +12,8 @@ TEXT_CHARACTERS = 20_000
 # Linear turns a profile's address into a mention, and a `<user>` tag is its own form of one. A character reference
 # could spell either. An image would be fetched from a host that the sandbox may not reach.
 _ACTIVE = re.compile(r"linear\S{1,200}?prof(?=iles)|<(?=user\b|img\b)|&(?=#)|!(?=\[)", re.IGNORECASE)
+# A refusal leaves the session in the state that it is truly in.
+_REFUSALS = {"waiting": "elicitation", "working": "thought", "idle": "response"}
 
 
 def inert(text: str) -> str:
@@ -29,7 +31,9 @@ def activity_of(post: Post) -> Data:
         return _progress(post)
     if post.kind == "question":
         return _message("elicitation", post) | _options(post)
-    return _message("error" if post.kind == "refusal" or post.outcome == "failed" else "response", post)
+    if post.kind == "refusal":
+        return _message(_REFUSALS.get(post.status, "error"), post)
+    return _message("error" if post.outcome == "failed" else "response", post)
 
 
 def plan_of(post: Post) -> list[Data]:

@@ -48,7 +48,8 @@ class Driver(BotDriver):
         return webhooks.signed(json.loads(signed.body))
 
     def replies(self, thread):
-        return [content["body"] for content in thread.contents("elicitation", "response", "error")]
+        lasting = (each["content"] for each in list(thread.activities) if not each.get("ephemeral"))
+        return [content["body"] for content in lasting if content["type"] != "action"]
 
     def progress(self, thread):
         return "\n".join(

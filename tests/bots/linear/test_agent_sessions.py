@@ -2,12 +2,13 @@
 
 import pytest
 
-from offshift_cli.demo.script import Hang, MakePlan, Run, Say
+from offshift_cli.demo.script import Call, EndTurn, Hang, MakePlan, Run, Say
 from offshift_contracts.people import ADMIN, AddUser, LinkIdentity
 from offshift_contracts.projects import SetMember
 from tests.bots.linear.webhooks import ACCOUNTS, DESCRIPTION, created, prompted, signed
 from tests.bots.world import ask, sessions_with
 from tests.harness import wait_until
+from tests.harness.waiting import PATIENCE
 
 
 @pytest.fixture
@@ -66,3 +67,26 @@ def test_someone_with_one_project_starts_what_an_automation_delegated(driver, bo
     driver.reply_with(thread, "no libfoo here")
     [view] = map(bot_stack.show, sessions_with(bot_stack, thread.id))
     assert (view["owner"], view["project"], len(driver.replies(thread))) == ("newcomer", "broken", 2)
+
+
+def test_a_refusal_leaves_the_session_in_its_true_state(driver, model):
+    thread, working = driver.new_thread(), Hang()
+    question = {"name": "colour", "kind": "choice", "text": "Which colour?", "choices": ["red", "blue"]}
+    marker = model.script(working, Call("ask", {"questions": [question]}), Say("Asked."), EndTurn(), Say("Painted."))
+    driver.deliver(driver.say(thread, marker))
+    assert working.reached.wait(PATIENCE)
+    driver.deliver(driver.say(thread, "Me too", "stranger"))
+    driver.reply_with(thread, "offshift user link")
+    assert not thread.contents("error")
+
+    working.released.set()
+    driver.reply_with(thread, "Which colour?")
+    driver.deliver(driver.choose(thread, "green"))
+    driver.reply_with(thread, "colour takes one of")
+    assert thread.state == "awaitingInput"
+
+    driver.deliver(driver.choose(thread, "red"))
+    driver.reply_with(thread, "Painted.")
+    driver.deliver(driver.stop(thread))
+    driver.reply_with(thread, "nothing is running")
+    assert thread.state == "complete"

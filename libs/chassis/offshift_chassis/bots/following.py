@@ -75,6 +75,17 @@ class Following:
         """Called once the sessions service has the prompt."""
         await self._watches.add(asked.prompt, asked.model_dump_json().encode(), asked.prompt)
 
+    async def under_way(self, thread: str, session: str) -> tuple[str, str | None]:
+        """`waiting` or `working`, with the prompt that is, if this thread has an unfinished one."""
+        found: tuple[str, str | None] = "", None
+        for asked in await self._records.unanswered_of(session):
+            if asked.thread == thread and (view := await self._view(asked)):
+                if (stage := _stage(view, asked)) == "waiting":
+                    return stage, asked.prompt
+                if stage != "settled":
+                    found = "working", asked.prompt
+        return found
+
     async def _settled(self, event: PromptSettled, record: Record) -> None:
         if event.caller == self._service.name:
             await self._records.close_prompt(event.prompt)

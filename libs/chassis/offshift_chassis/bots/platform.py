@@ -75,7 +75,8 @@ class Post(Model):
     progress  the state of `prompt`, never after its answer. The last one has `outcome`, and comes just before that.
     question  `question` is set. A secret one must offer no way to answer; its `text` says what to do.
     answer    a prompt's one answer, with `outcome`, and the agent's last `plan` if this replica saw it
-    refusal   why what someone said started nothing
+    refusal   why what someone said started nothing. `status` is what goes on all the same: `waiting` for an answer,
+              `working`, `idle` after a stop that found nothing, or else empty
     """
 
     id: str

@@ -29,8 +29,10 @@ class Replies:
     async def is_busy(self, thread: str) -> bool:
         return await self._jobs.is_busy(thread)
 
-    async def refuse(self, place: Place, key: str, reason: str) -> None:
-        await self._add(place, "refusal", [key], self._fitted(place, partial(wording.fitted, reason)))
+    async def refuse(self, place: Place, key: str, reason: str, status: str, prompt: str | None) -> None:
+        """`status` is that of `prompt`, and is left out once that is answered."""
+        text = self._fitted(place, partial(wording.fitted, reason))
+        await self._add(place, "refusal", [key], text, status=status, prompt=prompt)
 
     async def ask(self, place: Place, key: str, pause: int, question: Question) -> None:
         text = self._fitted(place, partial(wording.question, question))
@@ -76,6 +78,8 @@ class Replies:
                 return
         if post.kind == "question" and post.prompt and not await self._records.unanswered(post.prompt):
             return
+        if post.kind == "refusal" and post.prompt and not await self._records.unanswered(post.prompt):
+            post = post.but(status="")
         if not (in_doubt and await self._platform.find(post)):
             await self._platform.post(post)
 

@@ -27,6 +27,7 @@ log = structlog.get_logger()
 
 ACKNOWLEDGE_SECONDS = 5
 CONTEXT_CHARACTERS = 100_000
+NOTHING_RUNS = "nothing is running in this thread"
 _JOINING = re.compile(r"\Acontinue `?([0-9a-f]{16})\b`?[:,]?\s*", re.IGNORECASE)
 
 
@@ -50,19 +51,28 @@ class Requests:
             thread, said = Thread(session=joining[1].lower()), said.but(text=said.text[joining.end() :])
         if not (said.addressed or thread.session or thread.held):
             return
-        place = Place(thread=delivery.thread, address=said.address)
         try:
             await self._act(delivery, said, thread)
         except ValidationError as error:
             reason = describe(error).removeprefix("text: Value error, ")
-            await self._replies.refuse(place, delivery.key, f"I cannot do that: {reason}")
+            await self._refuse(delivery, said, delivery.key, reason)
         except Refusal as refusal:
             if refusal.status >= 500:
                 raise TryAgain(refusal.detail) from None
             # A bystander who talks on in the thread is told once, and not after each remark.
             is_bystander = not said.addressed and refusal.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
             key = derived_id(delivery.thread, said.sender, refusal.code) if is_bystander else delivery.key
-            await self._replies.refuse(place, key, f"I cannot do that: {refusal.detail}")
+            await self._refuse(delivery, said, key, refusal.detail)
+
+    async def _refuse(self, delivery: Delivery, said: Said, key: str, reason: str) -> None:
+        thread = await self._records.thread(delivery.thread) or Thread()
+        status, prompt = "waiting" if thread.held else "", None
+        if thread.session:
+            status, prompt = await self._following.under_way(delivery.thread, thread.session)
+        if not status and said.intent == "stop":
+            status = "idle"
+        place = Place(thread=delivery.thread, address=said.address)
+        await self._replies.refuse(place, key, f"I cannot do that: {reason}", status, prompt)
 
     async def _act(self, delivery: Delivery, said: Said, thread: Thread) -> None:
         if said.refusal:
@@ -91,7 +101,7 @@ class Requests:
     async def _first_request(self, delivery: Delivery, said: Said, person: str, held: Held | None) -> Held | None:
         if said.intent == "stop" or (said.intent == "answer" and not held):
             await self._records.keep_thread(delivery.thread, Thread())
-            raise Refusal("no_session", "nothing is running in this thread")
+            raise Refusal("nothing_to_stop", NOTHING_RUNS)
         if held and held.person == person and held.key != delivery.key:
             return held.but(opening=held.opening.but(target=said.text.strip()))
         if said.addressed and said.intent == "ask":
@@ -156,10 +166,12 @@ class Requests:
         await self._following.follow(asked)
 
     async def _stop(self, view: SessionView, person: str, only: str | None) -> None:
+        unfinished = [prompt.prompt for prompt in view.prompts if not prompt.outcome and only in (None, prompt.prompt)]
+        if not unfinished:
+            raise Refusal("nothing_to_stop", "that request has ended already" if only else NOTHING_RUNS)
         # Last first, so that no queued prompt starts when the one before it stops.
-        for prompt in reversed(view.prompts):
-            if not prompt.outcome and only in (None, prompt.prompt):
-                await self._bus.ask(commands.StopPrompt(person=person, session=view.session, prompt=prompt.prompt))
+        for prompt in reversed(unfinished):
+            await self._bus.ask(commands.StopPrompt(person=person, session=view.session, prompt=prompt))
 
     async def _answer(self, delivery: Delivery, view: SessionView, person: str, pause: int, answer: Answer) -> None:
         questions = view.pause.questions if view.pause and view.pause.pause == pause else ()
