@@ -17,18 +17,28 @@ STOP, ANSWER = "stop", "answer"
 
 
 def message(post: Post) -> Data:
-    # Without `verbatim`, Slack turns a plain "@here" into a ping.
-    blocks = [{"type": "section", "text": {"type": "mrkdwn", "text": to_mrkdwn(post.text), "verbatim": True}}]
     return {
         "text": escaped(post.text[:NOTIFICATION_CHARACTERS]),
         "parse": "none",
-        "blocks": [*blocks, *(_progress(post) if post.kind == "progress" else _choices(post))],
+        "blocks": [_section(to_mrkdwn(post.text)), *(_progress(post) if post.kind == "progress" else _choices(post))],
         "metadata": {"event_type": EVENT_TYPE, "event_payload": {"id": post.id}},
     }
 
 
+def answered(question: str, value: str) -> Data:
+    """A question with its answer in place of its buttons. With no `metadata`, Slack keeps the message's mark."""
+    note = f"Answered: {value}"
+    blocks = [_section(question), {"type": "section", "text": _plain(note)}]
+    return {"text": escaped(note[:NOTIFICATION_CHARACTERS]), "parse": "none", "blocks": blocks}
+
+
 def is_marked(found: Data, post: Post) -> bool:
     return bool(found.get("metadata", {}).get("event_payload", {}).get("id") == post.id)
+
+
+def _section(mrkdwn: str) -> Data:
+    # Without `verbatim`, Slack turns a plain "@here" into a ping.
+    return {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}}
 
 
 def _progress(post: Post) -> list[Data]:

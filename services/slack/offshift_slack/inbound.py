@@ -59,9 +59,9 @@ def _pressed(payload: Data) -> Delivery | None:
         said = said.but(intent="answer", pause=int(rest[0]), question=rest[1], text=action["value"])
     else:
         return None
-    return _delivery(f"{said.sender}:{action['action_ts']}", said)
+    return _delivery(f"{said.sender}:{action['action_ts']}", said, pressed_on=message["blocks"][0]["text"]["text"])
 
 
-def _delivery(key: str, said: Said) -> Delivery:
-    channel = said.address["channel"]
-    return Delivery(key=f"{channel}:{key}", thread=f"{channel}:{said.address['thread']}", payload=said.model_dump())
+def _delivery(key: str, said: Said, **more: str) -> Delivery:
+    channel, thread = said.address["channel"], said.address["thread"]
+    return Delivery(key=f"{channel}:{key}", thread=f"{channel}:{thread}", payload=said.model_dump() | more)

@@ -47,6 +47,10 @@ class Slack(Platform):
     async def read(self, delivery: Delivery) -> Said:
         return Said.model_validate(delivery.payload)
 
+    async def close_question(self, delivery: Delivery, said: Said) -> None:
+        message = blocks.answered(delivery.payload["pressed_on"], said.text)
+        await self._api.call("chat.update", channel=said.address["channel"], ts=said.address["ts"], **message)
+
     async def opening(self, delivery: Delivery, said: Said) -> Opening:
         channel, thread, own = said.address["channel"], said.address["thread"], said.address["ts"]
         earlier = [] if thread == own else await self._history(channel, thread, latest=own)

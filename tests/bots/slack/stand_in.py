@@ -86,7 +86,7 @@ class SlackStandIn(StandIn):
         own = (message for (where, _), thread in list(self.threads.items()) if where == channel for message in thread)
         [message] = [message for message in own if message["ts"] == ts]
         require(message["user"] == BOT_USER, "cant_update_message")
-        message.update(checked_content(**content))
+        message.update(checked_content(**{"metadata": json.dumps(message["metadata"])} | content))
         return {"channel": channel, "ts": ts}
 
     def _conversations_replies(

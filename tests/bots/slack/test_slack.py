@@ -68,8 +68,12 @@ def test_a_direct_message_is_asked_for_its_project(slack, bot_stack):
     assert "shop" in slack.reply_with(thread, "Which project")
     slack.deliver(sign(slack.event(thread, "nonsense")))
     slack.reply_with(thread, "no such project")
+    slack.deliver(sign(slack.press(thread, "shop", "stranger")))
+    slack.reply_with(thread, "offshift user link")
     slack.deliver(slack.choose(thread, "broken"))
     slack.reply_with(thread, "no libfoo here")
+    assert "Which project" in slack.reply_with(thread, "Answered: broken")
+    assert not any(map(buttons, slack.own(thread)))
     assert prompts_of(bot_stack, word) == [word]
 
 

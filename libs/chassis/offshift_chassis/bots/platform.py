@@ -124,6 +124,9 @@ class Platform(ABC):
     async def acknowledge(self, delivery: Delivery, said: Said) -> None:  # noqa: B027
         """Show at once that a known person's request was seen. It may be called twice, and a failure is ignored."""
 
+    async def close_question(self, delivery: Delivery, said: Said) -> None:  # noqa: B027
+        """Take away the buttons of the question that this `answer` has answered. A failure is ignored."""
+
     @abstractmethod
     async def opening(self, delivery: Delivery, said: Said) -> Opening:
         """Called for the request that starts a thread's session. A `Refusal` is said in the thread."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable
 from http import HTTPStatus
 from typing import Any
 
@@ -81,20 +82,24 @@ class Requests:
         if thread.started_by == delivery.key:
             return
         if said.intent == "ask":
-            await self._acknowledge(delivery, said)
+            await self._if_possible(self._platform.acknowledge(delivery, said))
         if thread.session:
             view = await self._bus.ask(commands.GetSession(person=person, session=thread.session))
             await self._continue(delivery, said, person, view)
             await self._records.keep_thread(delivery.thread, thread)
         elif held := await self._first_request(delivery, said, person, thread.held):
             await self._open(delivery, held)
+        else:
+            return
+        if said.intent == "answer":
+            await self._if_possible(self._platform.close_question(delivery, said))
 
     async def _person(self, account: str) -> str:
         return (await self._bus.ask(Identify(account=account))).id
 
-    async def _acknowledge(self, delivery: Delivery, said: Said) -> None:
+    async def _if_possible(self, acknowledgement: Awaitable[None]) -> None:
         try:
-            await asyncio.wait_for(self._platform.acknowledge(delivery, said), ACKNOWLEDGE_SECONDS)
+            await asyncio.wait_for(acknowledgement, ACKNOWLEDGE_SECONDS)
         except Exception as error:
             log.warning("not_acknowledged", service=self._bus.name, reason=type(error).__name__)
 
