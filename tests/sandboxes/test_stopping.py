@@ -1,6 +1,7 @@
 import os
 import signal
 
+from offshift_cli.demo.script import Call, EndTurn, Run, Say
 from tests.harness import wait_until
 from tests.sandboxes.support import (
     GATE,
@@ -8,6 +9,7 @@ from tests.sandboxes.support import (
     open_gate,
     outcomes,
     printed,
+    processes_with,
     reach_gate,
     stop,
 )
@@ -51,8 +53,23 @@ def test_a_stop_before_the_agents_process_exists_and_one_that_crosses_the_result
     reach_gate(stack, session)
     stack.kill("sandboxes", signal.SIGSTOP)
     open_gate(stack, session)
-    wait_until(lambda: (directories(stack, session)[0] / "workspace/finished").exists())
+    wait_until(lambda: (directories(stack, session)[0] / "layer/workspace/finished").exists())
     stop(stack, session)
     os.kill(host, signal.SIGCONT)
     view = stack.wait(session)
     assert (view["outcome"], view["branch"], view["changes"]["files"]) == ("cancelled", None, 1)
+
+
+def test_a_stop_while_waiting_for_a_person_ends_what_the_agent_started(stack, make_repository, model):
+    name = f"left-{os.urandom(4).hex()}"
+    asking = Call("ask", {"questions": [{"name": "colour", "kind": "text", "text": "Which?"}]})
+    detached = Run(f"(setsid bash -c 'exec -a {name} sleep 1000' >/dev/null 2>&1 &)")
+    session = stack.start(make_repository(), model.script(detached, asking, Say("Asked."), EndTurn()), agent="claude")
+    stack.until(session, lambda view: view["status"] == "waiting")
+    wait_until(lambda: processes_with(f"{name}\0"))
+    stop(stack, session)
+    wait_until(lambda: not processes_with(f"{name}\0"))
+
+    stack.send(session, model.script(Say("Next.")))
+    assert outcomes(stack.wait(session)) == ["cancelled", "completed"]
+    assert len(stack.events(session, "sandbox_ready")) == 1

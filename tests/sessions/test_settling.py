@@ -140,7 +140,7 @@ def test_a_stop_survives_a_result_that_arrives_late(result):
     assert (story.assignment().stop, story.outcomes) == (1, [None, None])
     story.end_turn(**result)
     assert (story.outcomes, story.view.prompts[0].error) == (["cancelled", None], None)
-    assert (story.state.checkpoint.head, story.assignment().turn.number, story.assignment().stop) == (HEAD, 2, None)
+    assert (story.state.checkpoint.head, story.assignment().turn.number, story.assignment().stop) == (HEAD, 2, 1)
 
 
 def test_a_stop_after_the_result_changes_nothing():

@@ -86,6 +86,7 @@ class Record(BaseModel):
     refused_hosts: list[str] = []
 
     finished_turn: int = 0
+    stopped_turn: int = 0
     turn: TurnRecord | None = None
     agent: AgentRecord | None = None
     conversation: str | None = None

@@ -128,6 +128,10 @@ class Sandbox:
             turn.kill_all, turn.questions = True, {}
             self._driver.end_turn()
 
+    def _is_stop_owed(self) -> bool:
+        """A stop can come after its turn's end: it crossed the result, or the prompt was waiting for a person."""
+        return self._stop == self._record.finished_turn != self._record.stopped_turn
+
     def _save(self) -> None:
         self._driver.save()
         try:
@@ -235,7 +239,12 @@ class Sandbox:
                 limit = await self._backend.broken_limit(self._directory)
                 raise (Fatal(limit.code, limit.message) if limit else error) from None
         while True:
-            await self._programs.until(lambda: self._closing or self._next_turn())
+            await self._programs.until(lambda: self._closing or self._next_turn() or self._is_stop_owed())
+            if self._is_stop_owed():
+                self._record.stopped_turn = self._record.finished_turn
+                self._programs.kill(None)
+                self._driver.dismiss()
+                continue
             if self._closing or not (turn := self._next_turn()):
                 return
             run = TurnRun(self._context, self._driver, turn)

@@ -109,7 +109,7 @@ def lease(state: Session, sandbox: str, seconds: float) -> hosting.Lease:
 def assignment(state: Session, sandbox: str, known_turn: int) -> hosting.Assignment:
     reported, prompt = state.leases[sandbox].reported, state.running
     if not state.uses(sandbox) or prompt is None:
-        return hosting.Assignment(reported=reported, released=not state.uses(sandbox))
+        return hosting.Assignment(reported=reported, released=not state.uses(sandbox), stop=state.stopped_turn)
     turn = None
     if known_turn < state.turn:
         turn = hosting.Turn(
@@ -126,13 +126,13 @@ def assignment(state: Session, sandbox: str, known_turn: int) -> hosting.Assignm
             requests=prompt.usage.requests,
             tokens=prompt.usage.input_tokens + prompt.usage.output_tokens,
         )
-    return hosting.Assignment(reported=reported, turn=turn, stop=state.turn if prompt.stopping else None)
+    return hosting.Assignment(reported=reported, turn=turn, stop=state.stopped_turn)
 
 
 def host_must_hear(before: Session, after: Session) -> bool:
     """Whether the sandbox of `before` has a different assignment in `after`."""
 
     def orders(state: Session) -> object:
-        return state.sandbox and state.sandbox.id, state.turn, bool(state.running and state.running.stopping)
+        return state.sandbox and state.sandbox.id, state.turn, state.stopped_turn
 
     return orders(before) != orders(after)

@@ -77,7 +77,7 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.TurnStarted():
             return _with_current(state.but(turn=event.turn), stage="running")
         case events.StopRequested():
-            return _with_current(state, stopping=True) if state.running and state.running.id == event.prompt else state
+            return _stopped(state) if state.current and state.current.id == event.prompt else state
         case events.InputRequested():
             pause = PauseView(pause=event.pause, questions=event.questions, answers=(), expires_at=event.expires_at)
             return _with_current(state.but(pauses=event.pause), stage="waiting", pause=pause)
@@ -97,6 +97,12 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.SessionFailed():
             return state.but(failure=event.failure)
     raise LookupError(f"a session's log cannot hold {event.message_type}")
+
+
+def _stopped(state: Session) -> Session:
+    if state.running:
+        return _with_current(state.but(stopped_turn=state.turn), stopping=True)
+    return state.but(stopped_turn=state.turn) if state.queue[0].pause else state
 
 
 def _answered(state: Session, event: events.InputAnswered) -> Session:

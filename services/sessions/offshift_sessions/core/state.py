@@ -77,6 +77,8 @@ class Session(Model):
     active_at: datetime | None = None
 
     turn: int = 0
+    stopped_turn: int | None = None
+    """The last turn of the last prompt that was stopped. Its host ends what it left running."""
     pauses: int = 0
     answer_requests: tuple[str, ...] = ()
     usage: Usage = Usage()
