@@ -18,7 +18,9 @@ from offshift_slack.settings import SlackSettings
 log = structlog.get_logger()
 
 NO_HISTORY = {"missing_scope", "not_allowed_token_type", "thread_not_found", "channel_not_found", "not_in_channel"}
+BAD_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 NEVER_POSTED = {
+    *BAD_CONTENT,
     *("channel_not_found", "is_archived", "cannot_reply_to_message", "restricted_action_thread_locked"),
     *("message_not_found", "cant_update_message", "edit_window_closed"),
 }
@@ -63,7 +65,17 @@ class Slack(Platform):
         return Opening(target=self._settings.slack_channels.get(channel), context=context)
 
     async def post(self, post: Post) -> str:
-        message = blocks.message(post) | {"channel": post.address["channel"]}
+        message = blocks.message(post)
+        try:
+            return await self._send(post, message)
+        except GiveUp as refused:
+            if not (isinstance(error := refused.__cause__, SlackError) and error.code in BAD_CONTENT):
+                raise
+        # Many long choices can be too much for one message, and a question can be answered without its buttons.
+        return await self._send(post, message | {"blocks": message["blocks"][:1]})
+
+    async def _send(self, post: Post, message: Data) -> str:
+        message = message | {"channel": post.address["channel"]}
         try:
             if post.replaces:
                 sent = await self._api.call("chat.update", ts=post.replaces, **message)
@@ -72,7 +84,7 @@ class Slack(Platform):
                 sent = await self._api.call("chat.postMessage", thread_ts=post.address["thread"], **quiet, **message)
         except SlackError as error:
             if error.code in NEVER_POSTED:
-                raise GiveUp(str(error)) from None
+                raise GiveUp(str(error)) from error
             raise
         return str(sent["ts"])
 

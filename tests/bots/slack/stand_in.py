@@ -120,7 +120,10 @@ def checked_content(text, blocks, metadata, parse):
     blocks, metadata = json.loads(blocks), json.loads(metadata)
     require(len(text) <= 4000, "msg_too_long")
     require(parse == "none" and not PING.search(text), "the text pings someone")
-    require(len(blocks) <= 50 and len(json.dumps(blocks, ensure_ascii=False)) < 100_000, "msg_blocks_too_long")
+    require(len(blocks) <= 50, "invalid_blocks: there are too many")
+    # Slack documents no such limit, and users meet one near this.
+    if len(json.dumps(blocks, ensure_ascii=False)) > 13_000:
+        raise Refused("msg_blocks_too_long")
     require(re.fullmatch(r"\w{1,255}", metadata["event_type"]) and metadata["event_payload"], "invalid_metadata_format")
     for block in blocks:
         # Slack's own library knows the limits of each block.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from offshift_cli.demo.script import Say
+from offshift_cli.demo.script import Call, EndTurn, Say
 from offshift_contracts.ids import new_id
 from tests.bots.slack.driver import Thread, buttons, is_progress, shown, sign
 from tests.bots.slack.stand_in import APP_TOKEN, BOT_TOKEN
@@ -89,6 +89,16 @@ def test_a_long_answer_is_cut_pings_nobody_and_ends_the_one_progress_message(sla
     assert answer.endswith(f"the rest is at `offshift show {session}`")
     [progress] = filter(is_progress, slack.own(thread))
     assert (shown(progress), buttons(progress), faults) == ("Done.", [], [])
+
+
+def test_a_question_too_big_for_its_buttons_is_asked_without_them(slack, model):
+    choices = ["short", *(f"{number} {'long ' * 100}" for number in range(30))]
+    question = {"name": "way", "kind": "choice", "text": "Which way?", "choices": choices}
+    marker = model.script(Call("ask", {"questions": [question]}), Say("Asked."), EndTurn(), Say("Went that way."))
+    slack.deliver(slack.say(thread := slack.new_thread(), marker))
+    assert "short" in slack.reply_with(thread, "Which way?")
+    slack.deliver(slack.say(thread, "short"))
+    slack.reply_with(thread, "Went that way.")
 
 
 def test_socket_mode_acknowledges_what_it_stored_and_connects_again(slack, bot_stack):
