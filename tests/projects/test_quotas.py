@@ -6,6 +6,7 @@ import pytest
 
 from offshift_contracts import access, commands, reports, usage
 from offshift_contracts.boots import GetProjectAccess
+from offshift_contracts.events import Errand
 from offshift_contracts.ids import new_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import GetProject
@@ -64,6 +65,13 @@ async def test_an_idle_sandbox_gives_way(shop):
     await shop.gateway.ask(start("second"))
     assert (await shop.gateway.ask(commands.GetSession(person="ada", session="first"))).sandbox == "stopped"
     assert (await used(shop, "sandboxes"))["shop"] == 1
+
+
+async def test_a_projects_own_idle_sandbox_stays_and_the_refusal_says_how_to_free_it(shop, connect):
+    await limit(shop, "project", "shop", "sandboxes", 1)
+    await (await connect("projects")).bus.ask(start("own", errand=Errand(name="boot")))
+    await (await Host(shop, "own").boot()).report(reports.TurnEnded, turn=1)
+    assert "`offshift project stop NAME`" in (await refusal_of(shop.gateway, start("next"))).detail
 
 
 async def test_tokens_are_charged_once_to_the_project_and_each_prompts_sender(shop):

@@ -54,7 +54,8 @@ def _claim(cursor: Cursor, claim: str, session: str, quotas: Sequence[SandboxQuo
                 raise Refusal(
                     Cause.QUOTA_EXCEEDED,
                     f"the quota of the {quota.scope} {quota.name}, {quota.limit} concurrent sandboxes, is taken up:"
-                    f" {used} in use; one is free again as soon as a session ends its work or is stopped",
+                    f" {used} in use; one is free again as soon as a session ends its work or is stopped."
+                    " A project's own sandbox counts even while idle: `offshift project stop NAME` frees it",
                     HTTPStatus.TOO_MANY_REQUESTS,
                 )
             idle = [other for other, busy in is_busy.items() if not busy]
