@@ -5,6 +5,7 @@ import pytest
 from offshift_cli.client.api import Problem
 from offshift_cli.client.values import read_dotenv
 from offshift_contracts.ids import new_id
+from tests.projects.team import add_project
 
 DOTENV = """# Ours
 export TOKEN=made-up-${HOME}-value
@@ -34,6 +35,18 @@ def test_a_broken_line_is_named_by_its_number_alone(tmp_path):
     with pytest.raises(Problem, match="line 3 of") as raised:
         read_dotenv(str(tmp_path / "env"))
     assert "made-up-value" not in str(raised.value)
+
+
+def test_an_import_keeps_ordinary_words_out_of_the_secrets(stack, make_repository, tmp_path):
+    plain = {"NODE_ENV": "development", "DB_HOST": "localhost", "DB_USER": "postgres", "SITE": "http://localhost:3000/"}
+    hidden = {"DB_PASSWORD": "testing", "DB": "postgres://app:made-up@localhost", "HOOK": "http://localhost/made-up"}
+    (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in (plain | hidden).items()))
+    project = add_project(stack, make_repository({"README.md": "For development, open localhost.\n"}))
+    stack.cli("secret", "import", project, tmp_path / "env", check=True)
+
+    values = stack.api.get(f"/api/v1/projects/{project}").json()["values"]
+    assert {each["name"]: each["value"] for each in values} == plain | dict.fromkeys(hidden)
+    assert stack.wait(stack.start(project, "echo More. >> README.md"))["outcome"] == "completed"
 
 
 def test_a_team_is_set_up_and_used_from_the_command_line(stack, make_repository, tmp_path):

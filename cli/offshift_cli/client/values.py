@@ -11,7 +11,12 @@ from offshift_cli.client.keyboard import can_ask, read_file, read_piped, read_ty
 from offshift_cli.client.terminal import YELLOW, notice, one_line, say
 
 # As a secret, the `1` of DEBUG=1 would be masked everywhere and would stop every change from being published.
-_SWITCH_OR_NUMBER = re.compile(r"true|false|yes|no|on|off|\d{1,5}", re.IGNORECASE)
+_ORDINARY_VALUE = re.compile(
+    r"true|false|yes|no|on|off|none|null|\d{1,5}|dev|development|test|testing|staging|prod|production|local"
+    r"|trace|debug|info|warn|warning|error|utc|utf-?8|https?|postgres|postgresql|mysql|sqlite3?|redis|root"
+    r"|([a-z]+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d{1,5})?/?",
+    re.IGNORECASE,
+)
 _SECRET_NAME = re.compile(r"PASS|PW|PIN|SECRET|TOKEN|KEY|AUTH|CRED|SALT|SEED|CODE|OTP", re.IGNORECASE)
 
 
@@ -69,7 +74,7 @@ def _import(kind: str, api: Api, options: Namespace) -> None:
 
 
 def _is_plain(name: str, value: str, options: Namespace) -> bool:
-    is_setting = bool(_SWITCH_OR_NUMBER.fullmatch(value)) and not _SECRET_NAME.search(name)
+    is_setting = bool(_ORDINARY_VALUE.fullmatch(value)) and not _SECRET_NAME.search(name)
     return is_setting or not value.strip() or name in options.plain
 
 
