@@ -6,7 +6,7 @@ from offshift_cli.demo.script import Call, EndTurn, Hang, MakePlan, Run, Say
 from offshift_contracts.people import ADMIN, AddUser, LinkIdentity
 from offshift_contracts.projects import SetMember
 from tests.bots.linear.webhooks import ACCOUNTS, DESCRIPTION, created, prompted, signed
-from tests.bots.world import ask, sessions_with
+from tests.bots.world import add_project, ask, sessions_with
 from tests.harness import wait_until
 from tests.harness.waiting import PATIENCE
 
@@ -90,3 +90,14 @@ def test_a_refusal_leaves_the_session_in_its_true_state(driver, model):
     driver.deliver(driver.stop(thread))
     driver.reply_with(thread, "nothing is running")
     assert thread.state == "complete"
+
+
+def test_the_script_that_a_shell_project_asks_for_is_a_new_request(driver, bot_stack, make_repository):
+    add_project(bot_stack, "by-script", make_repository(), agent="shell")
+    thread = driver.new_thread("other")
+    driver.deliver(signed(created(thread)))
+    for text in ("by-script", f"echo {thread.id}", "by-script"):
+        driver.deliver(signed(prompted(thread, text)))
+    driver.reply_with(thread, "write the script")
+    driver.reply_with(thread, "Done.")
+    assert len(sessions_with(bot_stack, f"echo {thread.id}")) == 1

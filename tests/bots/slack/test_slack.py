@@ -77,6 +77,17 @@ def test_a_direct_message_is_asked_for_its_project(slack, bot_stack):
     assert prompts_of(bot_stack, word) == [word]
 
 
+def test_a_thread_that_waits_for_its_project_answers_each_mistake_and_is_not_held_by_an_empty_request(slack):
+    thread = slack.new_thread("elsewhere")
+    slack.deliver(slack.say(thread, ""))
+    slack.reply_with(thread, "the prompt is empty")
+    slack.deliver(slack.say(thread, "Mend it"))
+    slack.reply_with(thread, "Which project")
+    for mistake in ("shoop", "shopp"):
+        slack.deliver(sign(slack.event(thread, mistake)))
+    assert sum("no such project" in text for text in slack.settled_replies(thread)) == 2
+
+
 def test_a_long_answer_is_cut_pings_nobody_and_ends_the_one_progress_message(slack, bot_stack, model):
     thread = slack.new_thread()
     marker = model.script(Say("<!channel> <@UMEMBER> @here\n```\n" + "a && b <= 😀\n" * 1000 + "```"))

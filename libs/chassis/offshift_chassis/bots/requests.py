@@ -61,7 +61,8 @@ class Requests:
             if refusal.status >= 500:
                 raise TryAgain(refusal.detail) from None
             # A bystander who talks on in the thread is told once, and not after each remark.
-            is_bystander = not said.addressed and refusal.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+            is_for_bot = said.addressed or (thread.held and thread.held.said.sender == said.sender)
+            is_bystander = not is_for_bot and refusal.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
             key = derived_id(delivery.thread, said.sender, refusal.code) if is_bystander else delivery.key
             await self._refuse(delivery, said, key, refusal.detail)
 
@@ -117,6 +118,8 @@ class Requests:
     async def _open(self, delivery: Delivery, held: Held) -> None:
         opening, session = held.opening, derived_id(self._bus.name, held.key)
         asked = self._asked(delivery.thread, held.key, held.said, session, held.person)
+        if not (held.said.text.strip() or opening.context):
+            raise Refusal("empty_prompt", "the prompt is empty")
         if opening.target is None:
             listed = await self._bus.ask(ListProjects(person=held.person))
             projects = [entry.project for entry in listed.projects if entry.role != "viewer"]
@@ -127,7 +130,12 @@ class Requests:
                 return
             opening = opening.but(target=projects[0])
         if await self._runs_scripts(held.person, opening.target or ""):
-            text = _script(held.said)
+            try:
+                text = _script(held.said)
+            except Refusal:
+                # Otherwise the script that is asked for would be taken for a project's name.
+                await self._records.keep_thread(delivery.thread, Thread())
+                raise
         else:
             text = "\n\n".join(filter(None, (held.said.text, limits.keep_end(opening.context, CONTEXT_CHARACTERS))))
         where = opening.model_dump(exclude={"context"})
@@ -192,7 +200,7 @@ class Requests:
 
 
 def _script(said: Said) -> str:
-    if not said.typed:
+    if not (said.typed and said.text.strip()):
         raise Refusal("not_a_script", "the shell agent runs a request as a script, so write the script in a message")
     return said.text
 
