@@ -36,4 +36,4 @@ class Bot:
         await self._inbox.add(delivery.key, delivery.model_dump_json().encode(), delivery.thread)
 
     async def _handle(self, job: Job) -> None:
-        await self._requests.handle(Delivery.model_validate_json(job.payload))
+        await self._requests.handle(Delivery.model_validate_json(job.payload), is_repeat=job.attempt > 1)

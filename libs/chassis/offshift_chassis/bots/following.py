@@ -17,7 +17,7 @@ from offshift_chassis.service import Service
 from offshift_contracts import transcript
 from offshift_contracts.commands import GetSession
 from offshift_contracts.envelope import Record
-from offshift_contracts.events import InputAnswered, InputRequested, PromptSettled
+from offshift_contracts.events import InputAnswered, InputRequested, PromptQueued, PromptSettled
 from offshift_contracts.ids import new_id
 from offshift_contracts.message import Tagged
 from offshift_contracts.problems import Refusal, Unavailable
@@ -68,6 +68,7 @@ class Following:
         await self._watches.start(self._service.tasks)
         # One at a time, so that answers are stored in the order in which they settled.
         await consume(self._bus, PromptSettled, self._settled, at_once=1)
+        await consume(self._bus, PromptQueued, self._queued)
         await consume(self._bus, InputRequested, self._paused)
         await consume(self._bus, InputAnswered, self._answered)
 
@@ -85,6 +86,12 @@ class Following:
                 if stage != "settled":
                     found = "working", asked.prompt
         return found
+
+    async def _queued(self, event: PromptQueued, record: Record) -> None:
+        """The replica that sent it may have died before it heard so."""
+        if event.caller == self._service.name:
+            await self._records.accept_prompt(event.prompt)
+            await self.follow(Asked.model_validate_json(event.reply_to))
 
     async def _settled(self, event: PromptSettled, record: Record) -> None:
         if event.caller == self._service.name:

@@ -1,5 +1,7 @@
 """What a bot remembers: each thread's session, the prompts it sent, and how it took each delivery."""
 
+from typing import NamedTuple
+
 from offshift_chassis.bots.platform import Opening, Said
 from offshift_chassis.database import Database
 from offshift_contracts.message import Data, Model
@@ -11,6 +13,11 @@ CREATE TABLE prompts (
 );
 CREATE INDEX ON prompts (session) WHERE is_open;
 CREATE TABLE readings (delivery text PRIMARY KEY, pause int NOT NULL, question text NOT NULL)
+"""
+_VERDICTS = """
+ALTER TABLE prompts ADD delivery text, ADD is_accepted bool NOT NULL DEFAULT false;
+CREATE INDEX ON prompts (delivery);
+CREATE TABLE refusals (delivery text PRIMARY KEY, reply text NOT NULL, reason bytea NOT NULL)
 """
 
 
@@ -43,12 +50,17 @@ class Asked(Place):
     person: str
 
 
+class Sent(NamedTuple):
+    asked: Asked
+    is_accepted: bool
+
+
 class Records:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def start(self) -> None:
-        await self._database.migrate("bot", [_SCHEMA])
+        await self._database.migrate("bot", [_SCHEMA, _VERDICTS])
 
     async def thread(self, thread: str) -> Thread | None:
         rows = await self._database.rows("SELECT state FROM threads WHERE id = %s", [thread])
@@ -60,11 +72,29 @@ class Records:
             [thread, state.model_dump_json().encode()],
         )
 
-    async def open_prompt(self, asked: Asked) -> None:
+    async def open_prompt(self, asked: Asked, delivery: str) -> None:
         await self._database.rows(
-            "INSERT INTO prompts (id, session, asked) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
-            [asked.prompt, asked.session, asked.model_dump_json().encode()],
+            "INSERT INTO prompts (id, session, asked, delivery) VALUES (%s, %s, %s, %s)"
+            " ON CONFLICT (id) DO UPDATE SET delivery = excluded.delivery",
+            [asked.prompt, asked.session, asked.model_dump_json().encode(), delivery],
         )
+
+    async def accept_prompt(self, prompt: str) -> None:
+        await self._database.rows("UPDATE prompts SET is_accepted = true WHERE id = %s", [prompt])
+
+    async def sent_for(self, delivery: str) -> Sent | None:
+        rows = await self._database.rows("SELECT asked, is_accepted FROM prompts WHERE delivery = %s", [delivery])
+        return Sent(Asked.model_validate_json(rows[0]["asked"]), rows[0]["is_accepted"]) if rows else None
+
+    async def keep_refusal(self, delivery: str, reply: str, reason: str) -> None:
+        await self._database.rows(
+            "INSERT INTO refusals VALUES (%s, %s, %s) ON CONFLICT DO NOTHING", [delivery, reply, reason.encode()]
+        )
+
+    async def refusal_of(self, delivery: str) -> tuple[str, str] | None:
+        """The key of its reply, and its reason."""
+        rows = await self._database.rows("SELECT reply, reason FROM refusals WHERE delivery = %s", [delivery])
+        return (rows[0]["reply"], rows[0]["reason"].decode()) if rows else None
 
     async def unanswered(self, prompt: str) -> Asked | None:
         rows = await self._database.rows("SELECT asked FROM prompts WHERE id = %s AND is_open", [prompt])

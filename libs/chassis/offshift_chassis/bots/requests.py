@@ -27,6 +27,8 @@ from offshift_contracts.views import SessionView
 log = structlog.get_logger()
 
 ACKNOWLEDGE_SECONDS = 5
+# How long the event of a prompt's acceptance may take to reach a bot that has just started.
+ACCEPTANCE_SECONDS = 3
 CONTEXT_CHARACTERS = 100_000
 NOTHING_RUNS = "nothing is running in this thread"
 _JOINING = re.compile(r"\Acontinue `?([0-9a-f]{16})\b`?[:,]?\s*", re.IGNORECASE)
@@ -44,8 +46,10 @@ class Requests:
         self._bus, self._platform = bus, platform
         self._records, self._replies, self._following = records, replies, following
 
-    async def handle(self, delivery: Delivery) -> None:
+    async def handle(self, delivery: Delivery, *, is_repeat: bool) -> None:
         if not (said := await self._platform.read(delivery)):
+            return
+        if is_repeat and await self._finish_as_decided(delivery, said):
             return
         thread = await self._records.thread(delivery.thread) or Thread(session=said.session)
         if said.addressed and (joining := _JOINING.match(said.text)):
@@ -66,7 +70,22 @@ class Requests:
             key = derived_id(delivery.thread, said.sender, refusal.code) if is_bystander else delivery.key
             await self._refuse(delivery, said, key, refusal.detail)
 
+    async def _finish_as_decided(self, delivery: Delivery, said: Said) -> bool:
+        """An earlier attempt's refusal or accepted prompt stands, though the sender's rights have changed since."""
+        if refusal := await self._records.refusal_of(delivery.key):
+            await self._refuse(delivery, said, *refusal)
+            return True
+        sent = await self._records.sent_for(delivery.key)
+        if sent and not sent.is_accepted:
+            await asyncio.sleep(ACCEPTANCE_SECONDS)
+            sent = await self._records.sent_for(delivery.key)
+        if sent and sent.is_accepted:
+            await self._records.keep_thread(delivery.thread, Thread(session=sent.asked.session))
+            return True
+        return False
+
     async def _refuse(self, delivery: Delivery, said: Said, key: str, reason: str) -> None:
+        await self._records.keep_refusal(delivery.key, key, reason)
         thread = await self._records.thread(delivery.thread) or Thread()
         status, prompt = "waiting" if thread.held else "", None
         if thread.session:
@@ -139,7 +158,7 @@ class Requests:
         else:
             text = "\n\n".join(filter(None, (held.said.text, limits.keep_end(opening.context, CONTEXT_CHARACTERS))))
         where = opening.model_dump(exclude={"context"})
-        await self._enqueue(asked, commands.StartSession(text=text, **where, **_naming(asked)))
+        await self._enqueue(delivery, asked, commands.StartSession(text=text, **where, **_naming(asked)))
         await self._records.keep_thread(delivery.thread, Thread(session=session, started_by=delivery.key))
 
     async def _runs_scripts(self, person: str, target: str) -> bool:
@@ -166,15 +185,15 @@ class Requests:
                 text = _script(said)
             else:
                 text = _JOINING.sub("", await self._platform.follow_up(delivery, said))
-            await self._enqueue(asked, commands.SendPrompt(text=text, **_naming(asked)))
+            await self._enqueue(delivery, asked, commands.SendPrompt(text=text, **_naming(asked)))
 
     def _asked(self, thread: str, key: str, said: Said, session: str, person: str) -> Asked:
         prompt = derived_id(self._bus.name, "prompt", key)
         return Asked(thread=thread, address=said.address, session=session, prompt=prompt, person=person)
 
-    async def _enqueue(self, asked: Asked, request: commands.Enqueue) -> None:
+    async def _enqueue(self, delivery: Delivery, asked: Asked, request: commands.Enqueue) -> None:
         # First, since the prompt's question may come before this replica hears that it was taken.
-        await self._records.open_prompt(asked)
+        await self._records.open_prompt(asked, delivery.key)
         await self._bus.ask(request)
         await self._following.follow(asked)
 
