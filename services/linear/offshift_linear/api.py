@@ -24,6 +24,10 @@ SPARING_SECONDS = 30
 _NEVER_WORKS = {"INVALID_INPUT", "INPUT_ERROR", "BAD_USER_INPUT"}
 
 
+class Declined(TryAgain):
+    """Linear heard the request and did not carry it out, for a reason that may never pass."""
+
+
 class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
@@ -116,12 +120,12 @@ def _data_of(response: Response) -> Data:
     """Errors come with any HTTP status, and so does a mutation that did not succeed."""
     if response.errors:
         reason = f"Linear refused the request: {response.errors[0].get('message')}"
-        raise GiveUp(reason) if response.codes <= _NEVER_WORKS else TryAgain(reason)
+        raise GiveUp(reason) if response.codes <= _NEVER_WORKS else Declined(reason)
     data: Data | None = response.body.get("data")
     if not data:
         raise TryAgain(f"Linear answered with HTTP {response.status}")
     if not all(result.get("success", True) for result in data.values()):
-        raise TryAgain("Linear did not make the change")
+        raise Declined("Linear did not make the change")
     return data
 
 

@@ -10,7 +10,7 @@ from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Sa
 from offshift_chassis.jobs import GiveUp
 from offshift_contracts.message import Data
 from offshift_linear import activities, reading
-from offshift_linear.api import Api
+from offshift_linear.api import Api, Declined
 from offshift_linear.payloads import AgentSessionEvent
 from offshift_linear.sessions import AgentSessions, activity_id
 from offshift_linear.settings import LinearSettings
@@ -57,10 +57,10 @@ class Linear(Platform):
         if post.kind == "progress" and (post.outcome or self._api.is_sparing):
             return None
         # A plan or a link that Linear turns down must not cost the activity.
-        with suppress(GiveUp):
+        with suppress(GiveUp, Declined):
             await self._show_plan(post)
         if post.pull_request:
-            with suppress(GiveUp):
+            with suppress(GiveUp, Declined):
                 await self._sessions.add_link(post.thread, "Pull Request", post.pull_request)
         activity = activities.activity_of(post)
         if post.kind == "progress" and activity == self._shown(post.thread).activity:

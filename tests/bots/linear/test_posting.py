@@ -116,6 +116,14 @@ async def test_a_post_that_took_effect_before_it_failed_is_found_and_never_doubl
     assert len(thread.activities) == 1
 
 
+async def test_a_plan_or_a_link_that_linear_will_not_take_does_not_hold_the_answer(
+    linear, workspace, thread, monkeypatch
+):
+    monkeypatch.setattr(workspace, "_update_session", lambda id, input: {"success": False})
+    await linear.post(post(thread, "answer", outcome="completed", plan=PLAN, pull_request=PULL_REQUEST))
+    assert (thread.state, thread.plan, thread.links) == ("complete", [], [])
+
+
 async def test_a_session_that_is_gone_is_given_up(linear, workspace, thread):
     del workspace.sessions[thread.id]
     with pytest.raises(GiveUp, match="Entity not found"):
