@@ -88,6 +88,16 @@ def test_a_thread_that_waits_for_its_project_answers_each_mistake_and_is_not_hel
     assert sum("no such project" in text for text in slack.settled_replies(thread)) == 2
 
 
+def test_nobody_else_stops_or_answers_for_a_request_that_waits_for_its_project(slack):
+    slack.deliver(slack.say(thread := slack.new_thread("elsewhere"), "Mend it"))
+    slack.reply_with(thread, "Which project")
+    slack.deliver(slack.say(thread, "stop", "viewer"))
+    slack.deliver(sign(slack.press(thread, "shop", "viewer")))
+    slack.deliver(slack.choose(thread, "broken"))
+    slack.reply_with(thread, "no libfoo here")
+    assert sum("only the person who asked" in text for text in slack.replies(thread)) == 2
+
+
 def test_a_long_answer_is_cut_pings_nobody_and_ends_the_one_progress_message(slack, bot_stack, model):
     thread = slack.new_thread()
     marker = model.script(Say("<!channel> <@UMEMBER> @here\n```\n" + "a && b <= 😀\n" * 1000 + "```"))

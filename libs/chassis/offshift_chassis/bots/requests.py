@@ -124,6 +124,8 @@ class Requests:
             log.warning("not_acknowledged", service=self._bus.name, reason=type(error).__name__)
 
     async def _first_request(self, delivery: Delivery, said: Said, person: str, held: Held | None) -> Held | None:
+        if held and held.person != person and said.intent != "ask":
+            raise Refusal("not_yours", "only the person who asked can name the project or stop", HTTPStatus.FORBIDDEN)
         if said.intent == "stop" or (said.intent == "answer" and not held):
             await self._records.keep_thread(delivery.thread, Thread())
             raise Refusal("nothing_to_stop", NOTHING_RUNS)
