@@ -21,12 +21,14 @@ class Count(Model):
 
 @pytest.fixture
 def open_store(connect, settings):
-    async def open_replica():
+    async def open_replica(**hooks):
         service = await connect("sessions")
         database = service.open_database(settings)
         logs, outbox = await Logs.open(database), Outbox(database, service.bus)
         await outbox.start()
-        store = Store(logs, outbox, service.bus, Count(), lambda state, event, stamp: Count(events=state.events + 1))
+        store = Store(
+            logs, outbox, service.bus, Count(), lambda state, event, stamp: Count(events=state.events + 1), **hooks
+        )
         await store.start()
         store.logs, store.bus = logs, service.bus
         return store
@@ -78,6 +80,25 @@ async def test_a_snapshot_gives_the_state_that_the_log_gives(open_store):
     replayed = store.replay("one")
     assert (loaded.snapshot_at, replayed.snapshot_at) == (SNAPSHOT_EVERY, 0)
     assert (loaded.state, loaded.hash) == (replayed.state, replayed.hash)
+
+
+async def test_a_snapshot_that_cannot_be_read_is_passed_over(open_store):
+    store = await open_store()
+    await append(store, *[Text(text="a")] * SNAPSHOT_EVERY)
+    await store.logs.database.rows("UPDATE snapshots SET state = 'spoiled'")
+    assert (await (await open_store()).read("one")).state.events == SNAPSHOT_EVERY
+
+
+async def test_a_view_that_fails_for_one_log_fails_no_other_of_its_commit(open_store):
+    def project(cursor, changes):
+        if "log3" in [change.log for change in changes]:
+            raise ValueError("no view of this one")
+
+    store = await open_store(project=project)
+    waiting = [append(store, TurnStarted(prompt="p", turn=1), log=f"log{number}") for number in range(8)]
+    results = await asyncio.gather(*waiting, return_exceptions=True)
+    assert [number for number, result in enumerate(results) if isinstance(result, ValueError)] == [3]
+    assert [(await store.read(f"log{number}")).position for number in range(8)] == [1, 1, 1, 0, 1, 1, 1, 1]
 
 
 async def test_tampering_shows_and_the_table_refuses_it(open_store):

@@ -3,12 +3,13 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Generic, NamedTuple, NoReturn, TypeVar
 
 from eventsourcing.persistence import IntegrityError, StoredEvent
+from pydantic import ValidationError
 
 from offshift_chassis import chain, metrics
 from offshift_chassis.bus import Bus
@@ -16,6 +17,7 @@ from offshift_chassis.database import Cursor
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_contracts.message import Event, Model, Stamp
+from offshift_contracts.problems import Unavailable
 from offshift_contracts.transcript import TranscriptEvent
 
 S = TypeVar("S", bound=Model)
@@ -57,6 +59,14 @@ class _Waiting(NamedTuple, Generic[S]):
     actor: str
     cause: str
     done: asyncio.Future[Head[S]]
+
+    def settle(self, result: Head[S] | Exception) -> None:
+        if self.done.cancelled():
+            return
+        if isinstance(result, Exception):
+            self.done.set_exception(result)
+        else:
+            self.done.set_result(result)
 
 
 class Store(Generic[S]):
@@ -116,20 +126,26 @@ class Store(Generic[S]):
             await self._wake.wait()
             self._wake.clear()
             batch, self._waiting = self._waiting, []
-            results: Sequence[Head[S] | Exception]
-            try:
-                results, changes = await self._logs.database.call(lambda batch=batch: self._commit(batch))  # type: ignore[misc]
-            except Exception as error:
-                results, changes = [error] * len(batch), []
-            for waiting, result in zip(batch, results, strict=True):
-                if not waiting.done.done():
-                    settle = waiting.done.set_exception if isinstance(result, Exception) else waiting.done.set_result
-                    settle(result)  # type: ignore[arg-type]
-            for change in changes:
-                self._bus.connection.tasks.spawn(self._bus.publish_feed(change.log, change.records))
-                if change.announced:
-                    self._outbox.wake.set()
-                    self._committed(change)
+            await self._commit_and_tell(batch)
+
+    async def _commit_and_tell(self, batch: Sequence[_Waiting[S]]) -> None:
+        results: Sequence[Head[S] | Exception]
+        try:
+            results, changes = await self._logs.database.call(lambda: self._commit(batch))
+        except Exception as error:
+            if len(batch) > 1 and not isinstance(error, Unavailable):
+                # One log's fault must not fail those that only share its commit.
+                for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                    await self._commit_and_tell(half)
+                return
+            results, changes = [error] * len(batch), []
+        for waiting, result in zip(batch, results, strict=True):
+            waiting.settle(result)
+        for change in changes:
+            self._bus.connection.tasks.spawn(self._bus.publish_feed(change.log, change.records))
+            if change.announced:
+                self._outbox.wake.set()
+                self._committed(change)
 
     def _commit(self, batch: Sequence[_Waiting[S]]) -> tuple[list[Head[S] | Exception], list[Change[S]]]:
         """Decide on cached state, and again on fresh state if another replica turns out to have appended."""
@@ -156,23 +172,19 @@ class Store(Generic[S]):
             return results, written
 
     def _decide(self, waiting: _Waiting[S], changes: dict[str, Change[S]]) -> Head[S] | Exception:
+        if waiting.log not in changes:
+            head = self._load(waiting.log)
+            changes[waiting.log] = Change(waiting.log, head, head)
+        change = changes[waiting.log]
+        head, stamp = change.after, Stamp(datetime.now(UTC), waiting.actor, waiting.cause)
         try:
-            if waiting.log not in changes:
-                head = self._load(waiting.log)
-                changes[waiting.log] = Change(waiting.log, head, head)
-            change = changes[waiting.log]
-            head, stamp = change.after, Stamp(datetime.now(UTC), waiting.actor, waiting.cause)
             state, events = head.state, waiting.decide(head.state, stamp.time)
             if not events:
                 return head
             for event in events:
                 state = self._evolve(state, event, stamp)
             records, last_hash = chain.link(f"/{self._bus.name}", waiting.log, head.position, head.hash, stamp, events)
-        except LookupError as error:
-            return error
         except Exception as error:
-            if waiting.log not in changes:
-                raise
             return error
         change.events += events
         change.records += records
@@ -184,9 +196,11 @@ class Store(Generic[S]):
             with self._logs.database.datastore.cursor() as cursor:
                 row = cursor.execute("SELECT * FROM snapshots WHERE log = %s", [log], binary=True).fetchone()
             snapshot = None
-            if row:
-                state = type(self._initial).model_validate_json(row["state"])
-                snapshot = Head(state, row["position"], row["hash"], row["position"])
+            # A snapshot is only a short cut, so one that cannot be read is passed over.
+            with suppress(ValidationError):
+                if row:
+                    state = type(self._initial).model_validate_json(row["state"])
+                    snapshot = Head(state, row["position"], row["hash"], row["position"])
             self._cache[log] = self.replay(log, snapshot)
         self._cache.move_to_end(log)
         return self._cache[log]
