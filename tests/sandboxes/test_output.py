@@ -35,7 +35,9 @@ def test_long_output_is_whole_and_in_order(stack, make_repository):
 
 
 def test_a_turn_ends_although_its_child_prints_for_ever_and_the_supervisor_cannot_be_signalled(stack, make_repository):
-    session = stack.start(make_repository(), "kill -KILL 1; kill -INT 1; (while echo x; do sleep 0.01; done) & touch a")
+    session = stack.start(
+        make_repository(), "chmod 0 $0; kill -KILL 1; kill -INT 1; (while echo x; do sleep 0.01; done) & touch a"
+    )
     assert stack.wait(session)["outcome"] == "completed"
     stack.send(session, "kill -KILL -1; touch b")
     assert stack.wait(session)["changes"]["files"] == 2

@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import psycopg
 import pytest
@@ -64,6 +65,18 @@ def test_killing_a_server_interrupts_neither_a_boot_nor_a_turn(make_stack, make_
         assert remote.read(stack.wait(session)["branch"], "runs") == "ran\n"
     assert printed(stack, working) == WHOLE
     wait_until(lambda: len({call.headers["webhook-id"] for call in receiver.calls}) == 2)
+
+
+def test_a_turn_that_ended_in_time_while_its_host_was_away_is_not_timed_out(make_stack, make_repository):
+    stack = make_stack(separate=True, turn_seconds=5)
+    session = stack.start(make_repository(), GATE)
+    reach_gate(stack, session)
+    past_the_limit = time.time() + 5
+    stack.kill("sandboxes", signal.SIGSTOP)
+    open_gate(stack, session)
+    wait_until(lambda: time.time() > past_the_limit)
+    stack.kill("sandboxes")
+    assert stack.wait(session)["outcome"] == "completed"
 
 
 def test_a_probe_finds_a_run_that_its_host_has_no_trace_of_and_the_stray_is_ended(make_stack, make_repository):

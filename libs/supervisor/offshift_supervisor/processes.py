@@ -156,6 +156,8 @@ class Processes:
         try:
             for path, text in files.items():
                 os.makedirs(os.path.dirname(path), exist_ok=True)
+                with suppress(FileNotFoundError):
+                    os.unlink(path)
                 with open(path, "wb") as file:
                     file.write(text.encode())
         except OSError as error:

@@ -22,6 +22,8 @@ log = structlog.get_logger()
 
 # How long a full host holds a request before another host gets the chance.
 WAIT_FOR_ROOM_SECONDS = 2
+# Outages do not count: those are waited through.
+MOST_FAULTS = 8
 
 
 class Host:
@@ -93,15 +95,18 @@ class Host:
             self._bus.connection.tasks.spawn(self._life(directory, claimed, is_new))
 
     async def _life(self, directory: SandboxDirectory, claimed: asyncio.Event, is_new: bool) -> None:
-        name, delays = directory.sandbox, backoff(0.1, 10)
-        while directory.is_well_named:
+        name, delays, faults = directory.sandbox, backoff(0.1, 10), 0
+        # Once it is given up, a probe finds it gone, and its callers are told.
+        while directory.is_well_named and not (claimed.is_set() and faults >= MOST_FAULTS):
             try:
                 await self._own(directory, claimed, is_new)
                 break
             except Exception as error:
                 # Even when fenced: a claim that a dead process of this host sent may have been taken late.
                 log.warning("sandbox_interrupted", error=str(error), exc_info=not isinstance(error, Refusal))
-                is_new = False
+                is_new, faults = False, faults + 1
+                self._sandboxes[name] = None
+                self._evicted.discard(name)
                 await asyncio.sleep(next(delays))
         claimed.set()
         self._cleaning.add(name)

@@ -54,6 +54,8 @@ class Reporter:
 
     def transcribe(self, event: TranscriptEvent) -> None:
         if self._record.output_bytes > self._output_limit:
+            # What is held back may be the start of a secret whose end is now left out.
+            self._record.held.clear()
             message = f"output past {self._output_limit:,} bytes is left out (OFFSHIFT_OUTPUT_BYTES)"
             return self.warn(Cause.OUTPUT_CUT, message)
         if self.scrubber:

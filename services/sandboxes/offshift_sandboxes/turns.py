@@ -22,6 +22,7 @@ from offshift_sandboxes.record import TurnRecord
 from offshift_supervisor import layout
 
 _API = f"http://127.0.0.1:{layout.API_PORT}"
+CATCH_UP_SECONDS = 30
 
 
 class MergeResult(BaseModel):
@@ -44,6 +45,9 @@ class TurnRun:
                 kill_all=bool(turn.secrets),
             )
         self._state = context.record.turn
+        # A host that was away first hears what happened meanwhile, as the turn may have ended in time.
+        catching_up = min(CATCH_UP_SECONDS, self._settings.turn_seconds)
+        self._state.deadline = max(self._state.deadline, time.time() + catching_up)
 
     async def run(self) -> None:
         context, state = self._context, self._state
