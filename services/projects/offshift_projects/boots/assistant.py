@@ -12,6 +12,7 @@ from offshift_contracts.projects import GetSessionSpec
 from offshift_contracts.tools import CallTool, ListTools, Tool, ToolList, ToolReply
 from offshift_contracts.values import Question
 from offshift_projects.boots.errands import ASSISTANT
+from offshift_projects.boots.harmless import check_harmless
 from offshift_projects.boots.history import read_history
 from offshift_projects.boots.rules import assistant_in
 from offshift_projects.boots.sandboxes import ProjectSandboxes
@@ -88,6 +89,7 @@ class Assistant:
                 assert state.boot
                 return await self._read_log(project, state.boot.session, asked.step)
             case SetValue():
+                check_harmless(asked.name, asked.value)
                 await self._values.set_for_assistant(person, project.name, {asked.name: asked.value}, secret=False)
                 return ToolReply(text=f"{asked.name} is set.")
             case RequestSecret():
