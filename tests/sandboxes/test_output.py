@@ -80,3 +80,9 @@ def test_an_agent_that_prints_nonsense_between_its_messages_still_finishes(make_
     assert "".join(event["data"]["text"] for event in stack.events(session, "text")).endswith("a\ufffd 😀")
     errors = [event["data"] for event in stack.events(session, "error_reported")]
     assert "output_cut" in {error["failure"]["code"] for error in errors if not error["fatal"]}
+
+
+def test_only_a_prompts_first_line_is_published(stack, make_repository):
+    repository = make_repository()
+    view = stack.wait(stack.start(repository, "touch a\n# what was said in private"))
+    assert repository.git("log", "-1", "--format=%B", view["branch"]) == "touch a"

@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 from offshift_chassis.blobs import SessionBlobs
 from offshift_chassis.sealing import Seal
-from offshift_contracts import limits
 from offshift_contracts.access import GetSessionKeys
 from offshift_contracts.hosting import Turn
 from offshift_contracts.values import Blob, Checkpoint
@@ -16,8 +15,6 @@ from offshift_sandboxes.context import Context, git_identity
 from offshift_sandboxes.programs import JobFailed
 from offshift_supervisor import layout
 
-MESSAGE_CHARACTERS = 4000
-
 
 async def take(context: Context, turn: Turn, *, commit: bool) -> Checkpoint:
     """Raises `JobFailed` if the work cannot be saved."""
@@ -25,7 +22,8 @@ async def take(context: Context, turn: Turn, *, commit: bool) -> Checkpoint:
     assert record.start
     arguments = {
         "start": asdict(record.start),
-        "message": _commit_message(turn),
+        # Not the whole prompt, which may go on with a private chat that a bot added.
+        "message": turn.title,
         "commit": commit,
         "conversation_paths": agent_type(context.lease.spec.agent).conversation_paths,
     }
@@ -69,8 +67,3 @@ async def _keep(context: Context, name: str) -> Blob | None:
             return await context.blobs.keep(file) if file else None
     except OSError as error:
         raise JobFailed(f"{name} could not be read: {error.strerror or error}") from None
-
-
-def _commit_message(turn: Turn) -> str:
-    text = turn.text.replace("\0", "").strip()
-    return turn.title if text == turn.title else f"{turn.title}\n\n{limits.keep_start(text, MESSAGE_CHARACTERS)}"
