@@ -98,6 +98,13 @@ def test_nobody_else_stops_or_answers_for_a_request_that_waits_for_its_project(s
     assert sum("only the person who asked" in text for text in slack.replies(thread)) == 2
 
 
+def test_a_request_that_waits_for_its_project_is_told_when_another_takes_its_place(slack):
+    slack.deliver(slack.say(thread := slack.new_thread("elsewhere"), "Mend it"))
+    slack.reply_with(thread, "Which project")
+    slack.deliver(slack.say(thread, "Mend something else", "viewer"))
+    assert "named no project" in slack.reply_with(thread, "taken its place")
+
+
 def test_a_long_answer_is_cut_pings_nobody_and_ends_the_one_progress_message(slack, bot_stack, model):
     thread = slack.new_thread()
     marker = model.script(Say("<!channel> <@UMEMBER> @here\n```\n" + "a && b <= 😀\n" * 1000 + "```"))

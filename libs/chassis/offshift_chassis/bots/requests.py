@@ -133,6 +133,10 @@ class Requests:
             return held.but(opening=held.opening.but(target=said.text.strip()))
         if said.addressed and said.intent == "ask":
             opening = await self._platform.opening(delivery, said)
+            if held and held.person != person:
+                place = Place(thread=delivery.thread, address=held.said.address)
+                reason = "The earlier request named no project, and a newer one has taken its place."
+                await self._replies.refuse(place, derived_id(held.key, "replaced"), reason, "", None)
             return Held(key=delivery.key, person=person, said=said, opening=opening)
         return None
 
