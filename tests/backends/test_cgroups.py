@@ -10,7 +10,7 @@ from offshift_sandboxes.backends import cgroups
 from offshift_sandboxes.backends.catalogue import OPEN_FILES, open_backends
 from offshift_sandboxes.backends.cgroups import Cgroup, SandboxCgroups, find_cgroups, own_cgroups
 from offshift_sandboxes.backends.settings import BackendSettings
-from offshift_sandboxes.settings import SandboxesSettings
+from offshift_sandboxes.identity import host_directory
 
 VERSION_1 = """\
 40 36 0:36 /outer /cg/memory rw,relatime shared:9 - cgroup cgroup rw,memory
@@ -48,13 +48,13 @@ def test_version_2_is_told_its_limits_and_read_by_its_own_names(tmp_path, monkey
 
 
 async def start_host():
-    (settings := SandboxesSettings()).host_directory.mkdir(parents=True, exist_ok=True)
+    host_directory().mkdir(parents=True, exist_ok=True)
     async with AsyncExitStack() as resources:
-        await open_backends("host", settings, resources)
+        await open_backends("host", BackendSettings(), resources)
 
 
 async def test_a_host_that_starts_removes_the_groups_that_a_crash_left_empty():
-    notes = SandboxCgroups("host", SandboxesSettings().host_directory / "cgroups", BackendSettings())
+    notes = SandboxCgroups("host", host_directory() / "cgroups", BackendSettings())
     if not (used := notes.create(os.urandom(8).hex())):
         pytest.skip("this process may make no control group")
     empty = notes.create(os.urandom(8).hex())

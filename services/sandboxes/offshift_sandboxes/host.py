@@ -15,6 +15,7 @@ from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.directory import SandboxDirectory
+from offshift_sandboxes.identity import live_directory
 from offshift_sandboxes.layer import Layer
 from offshift_sandboxes.sandbox import Sandbox
 
@@ -29,7 +30,7 @@ MOST_FAULTS = 8
 class Host:
     def __init__(self, context: HostContext) -> None:
         self._context, self._bus = context, context.bus
-        self._directory = context.settings.live_directory
+        self._directory = live_directory()
         self._sandboxes: dict[str, Sandbox | None] = {}
         """Those that take up room. None while one is being claimed."""
         self._cleaning: set[str] = set()

@@ -9,10 +9,11 @@ from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import ProbeSandbox, WakeSandbox
 from offshift_contracts.ids import new_id
 from offshift_sandboxes.backends.catalogue import open_backends
+from offshift_sandboxes.backends.settings import BackendSettings
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.host import Host
-from offshift_sandboxes.identity import host_id
+from offshift_sandboxes.identity import host_directory, host_id
 from offshift_sandboxes.kept import KeptCheckouts
 from offshift_sandboxes.prebuilds import Prebuilds
 from offshift_sandboxes.settings import SandboxesSettings
@@ -20,10 +21,10 @@ from offshift_sandboxes.settings import SandboxesSettings
 
 async def start(service: Service) -> None:
     settings, bus, name = SandboxesSettings(), service.bus, host_id()
-    await _become_owner(service, settings)
+    await _become_owner(service)
     upstream = await service.resources.enter_async_context(Upstream(settings.private_hosts))
-    backends = await open_backends(name, settings, service.resources)
-    directory = settings.host_directory
+    backends = await open_backends(name, BackendSettings(), service.resources)
+    directory = host_directory()
     prebuilds = Prebuilds(directory / "prebuilds", service.tasks, settings.max_prebuilds, settings.prebuild_seconds)
     kept = KeptCheckouts(directory / "kept", settings.kept_checkout_seconds)
     host = Host(HostContext(name, new_id(), bus, settings, backends, upstream, prebuilds, kept))
@@ -36,10 +37,10 @@ async def start(service: Service) -> None:
     await consume(bus, SandboxRequested, host.take, at_once=1)
 
 
-async def _become_owner(service: Service, settings: SandboxesSettings) -> None:
+async def _become_owner(service: Service) -> None:
     """One process at a time is the host of a state directory. Another stands by."""
-    settings.host_directory.mkdir(mode=0o700, exist_ok=True)
-    lock = service.resources.enter_context((settings.host_directory / "owner").open("w"))
+    host_directory().mkdir(mode=0o700, exist_ok=True)
+    lock = service.resources.enter_context((host_directory() / "owner").open("w"))
     while True:
         try:
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from offshift_chassis.settings import CommaSeparated
@@ -21,11 +19,3 @@ class SandboxesSettings(InstallSettings, CompanySettings):
     sweep_seconds: PositiveFloat = Field(default=60, description="How often a host looks for what to clean up.")
     allowed_hosts: CommaSeparated = Field(default=(), description="Hosts that agents may reach; `*.` for subdomains.")
     private_hosts: CommaSeparated = Field(default=(), description="Private addresses that sandboxes may reach.")
-
-    @property
-    def host_directory(self) -> Path:
-        return self.home / "sandboxes"
-
-    @property
-    def live_directory(self) -> Path:
-        return self.host_directory / "live"

@@ -4,20 +4,25 @@ The next start reports what became of them.
 """
 
 import asyncio
+import os
 from contextlib import AsyncExitStack
 
 from offshift_sandboxes.backends.catalogue import open_backends
-from offshift_sandboxes.identity import host_id
+from offshift_sandboxes.backends.settings import BackendSettings
+from offshift_sandboxes.identity import host_id, live_directory
 from offshift_sandboxes.layer import Layer
-from offshift_sandboxes.settings import SandboxesSettings
 
 
 async def main() -> None:
-    settings = SandboxesSettings()
+    try:
+        settings = BackendSettings()
+    except ValueError:
+        # A bad setting must not keep sandboxes alive. Without its engine, a container's processes are still killed.
+        settings = BackendSettings.model_construct(docker_host=f"unix://{os.devnull}")
     async with AsyncExitStack() as resources:
         for backend in (await open_backends(host_id(), settings, resources)).values():
             await asyncio.gather(*map(backend.kill, await backend.running()))
-    await asyncio.gather(*(Layer(path).unmount() for path in settings.live_directory.glob("*")))
+    await asyncio.gather(*(Layer(path).unmount() for path in live_directory().glob("*")))
 
 
 if __name__ == "__main__":
