@@ -1,6 +1,7 @@
 import itertools
 import os
 import re
+import signal
 from contextlib import AsyncExitStack, ExitStack
 
 import pytest
@@ -18,6 +19,8 @@ STACKS = pytest.StashKey[list]()
 def pytest_configure():
     for name in set(os.environ) - set(clean_environment()):
         del os.environ[name]
+    # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

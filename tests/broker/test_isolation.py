@@ -84,9 +84,9 @@ def test_no_key_is_in_a_sandbox_and_the_only_way_out_is_the_broker(world, run):
 
 
 def test_the_agent_reaches_what_setup_reached_and_what_the_operator_allows_and_nothing_else(world, run):
-    setup = f"#!/bin/sh\n{fetch(world.for_setup)} > /tmp/setup\n{fetch(world.unlisted)} >> /tmp/setup\n"
+    setup = f"#!/bin/sh\n{fetch(world.for_setup)} > ~/setup\n{fetch(world.unlisted)} >> ~/setup\n"
     hosts = [world.for_setup, world.allowed, world.other, world.unlisted]
-    session, outputs = run(["xargs < /tmp/setup", *map(fetch, hosts)], {".offshift/setup.sh": setup})
+    session, outputs = run(["xargs < ~/setup", *map(fetch, hosts)], {".offshift/setup.sh": setup})
     assert outputs == ["200 403", "200", "200", "403", "403"]
     assert world.other.calls == world.unlisted.calls == []
     refused = {event["data"]["host"]: event["data"]["reason"] for event in world.stack.events(session, "host_refused")}
