@@ -62,3 +62,11 @@ def outcomes(view):
 
 def stop(stack, session):
     stack.api.post(f"/api/v1/sessions/{session}/stop").raise_for_status()
+
+
+def ask_proxy(host):
+    """A script that prints the status with which the broker answers a tunnel to this host."""
+    return (
+        "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}\n"
+        f"printf 'CONNECT {host} HTTP/1.1\\r\\n\\r\\n' >&3; read -r _ status _ <&3; echo $status\n"
+    )

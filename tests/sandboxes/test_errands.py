@@ -10,7 +10,7 @@ from offshift_contracts.events import Errand
 from offshift_contracts.ids import new_id
 from tests.harness import wait_until
 from tests.repair.project import Project
-from tests.sandboxes.support import directories, printed
+from tests.sandboxes.support import ask_proxy, directories, printed
 
 
 def run_errand(stack, target, script, **errand):
@@ -37,11 +37,7 @@ def run_errand(stack, target, script, **errand):
 def test_steps_that_an_agent_wrote_have_its_host_rules_until_they_are_accepted(make_stack, make_repository, receiver):
     host = receiver.url.split("/")[2]
     stack = make_stack(private_hosts=host, idle_seconds=0.1)
-    ask_proxy = (
-        "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}\n"
-        f"printf 'CONNECT {host} HTTP/1.1\\r\\n\\r\\n' >&3; read -r _ status _ <&3; echo $status\n"
-    )
-    repository = make_repository({"steps": ask_proxy})
+    repository = make_repository({"steps": ask_proxy(host)})
     author = stack.start(repository, "mkdir .offshift; cp steps .offshift/setup.sh", publish=False)
     stack.wait(author)
     wait_until(lambda: not directories(stack))
