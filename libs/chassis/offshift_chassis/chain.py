@@ -17,7 +17,6 @@ from offshift_contracts.message import Event, Stamp
 GENESIS = b"0" * 64
 _HASH = b',"hash":"'
 _POSITION = b',"position":'
-_TYPE = b',"type":"'
 
 
 def link(
@@ -54,11 +53,6 @@ def first_broken(records: Iterable[bytes]) -> int | None:
 def position_of(record: bytes) -> int:
     start = record.index(_POSITION) + len(_POSITION)
     return int(record[start : record.index(b",", start)])
-
-
-def type_of(record: bytes) -> bytes:
-    start = record.index(_TYPE) + len(_TYPE)
-    return record[start : record.index(b'"', start)]
 
 
 def _digest(data: bytes) -> bytes:
