@@ -49,8 +49,8 @@ def body_of(post: Post, app: str) -> str:
     if post.kind == "answer" and post.address.get("is_fork") and not post.pull_request:
         notes.append(FORK_NOTE.format(post.session))
     if post.session:
-        notes.append(f"`offshift show {post.session}`")
-    cut = f"… cut; the rest is at `offshift show {post.session}`"
+        notes.append(f"[Session `{post.session}`]({post.link})" if post.link else f"`offshift show {post.session}`")
+    cut = f"… cut; the rest is at {post.link or f'`offshift show {post.session}`'}"
     # The marker comes first, where no open block of the text can swallow it.
     return "\n\n".join((_marker_of(post), harmless(text, cut, LONGEST_BODY - 5000), *notes))
 

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from offshift_chassis.bots.settings import BotSettings
 from offshift_chassis.github.settings import GitHubSettings
 
 
-class GitHubBotSettings(GitHubSettings, BotSettings):
+class GitHubBotSettings(GitHubSettings):
     github_webhook_secret: Annotated[str, AfterValidator(str.strip)] = Field(
         default="", repr=False, description="The App's webhook secret. With it set, the bot runs."
     )

@@ -24,6 +24,7 @@ class Shown:
 
     activity: Data | None = None
     plan: list[Data] = field(default_factory=list)
+    link: str | None = None
 
 
 class Linear(Platform):
@@ -59,9 +60,8 @@ class Linear(Platform):
         # A plan or a link that Linear turns down must not cost the activity.
         with suppress(GiveUp, Declined):
             await self._show_plan(post)
-        if post.pull_request:
-            with suppress(GiveUp, Declined):
-                await self._sessions.add_link(post.thread, "Pull Request", post.pull_request)
+        with suppress(GiveUp, Declined):
+            await self._show_links(post)
         activity = activities.activity_of(post)
         if post.kind == "progress" and activity == self._shown(post.thread).activity:
             return None
@@ -80,3 +80,9 @@ class Linear(Platform):
         if plan and plan != shown.plan:
             await self._sessions.set_plan(post.thread, plan)
             shown.plan = plan
+
+    async def _show_links(self, post: Post) -> None:
+        shown = self._shown(post.thread)
+        link = post.link if post.link != shown.link else None
+        await self._sessions.add_links(post.thread, {"offshift": link, "Pull Request": post.pull_request})
+        shown.link = post.link

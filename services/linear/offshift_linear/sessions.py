@@ -1,6 +1,7 @@
 """Writing to Linear's agent sessions. Each of these can be repeated without showing twice."""
 
 import hashlib
+from collections.abc import Mapping
 from uuid import UUID
 
 from offshift_chassis.jobs import GiveUp
@@ -46,7 +47,10 @@ class AgentSessions:
     async def set_plan(self, session: str, plan: list[Data]) -> None:
         await self._api.call(_UPDATE, id=session, input={"plan": plan})
 
-    async def add_link(self, session: str, label: str, url: str) -> None:
-        present = (await self._api.call(_LINKS, id=session))["agentSession"]["externalLinks"]
-        if all(link["url"] != url for link in present):
-            await self._api.call(_UPDATE, id=session, input={"addedExternalUrls": [{"label": label, "url": url}]})
+    async def add_links(self, session: str, links: Mapping[str, str | None]) -> None:
+        """`links` are labels and their addresses. One without an address, or there already, is left out."""
+        if not any(links.values()):
+            return
+        present = {link["url"] for link in (await self._api.call(_LINKS, id=session))["agentSession"]["externalLinks"]}
+        if added := [{"label": label, "url": url} for label, url in links.items() if url and url not in present]:
+            await self._api.call(_UPDATE, id=session, input={"addedExternalUrls": added})

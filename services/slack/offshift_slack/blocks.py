@@ -46,7 +46,7 @@ def _progress(post: Post) -> list[Data]:
     if post.activity and post.activity.text.strip():
         lines.append(f"{post.activity.tool[:STEP_CHARACTERS]}: {post.activity.text}".removeprefix(": "))
     blocks: list[Data] = [{"type": "section", "text": _plain("\n".join(lines))}] if lines else []
-    session = f"`offshift show {post.session}`"
+    session = f"<{escaped(post.link)}|Session {post.session}>" if post.link else f"`offshift show {post.session}`"
     blocks.append({"type": "context", "elements": [{"type": "mrkdwn", "text": session, "verbatim": True}]})
     if not post.outcome:
         blocks.append({"type": "actions", "elements": [_button(STOP, "Stop", post.prompt or "") | {"style": "danger"}]})

@@ -71,10 +71,12 @@ async def test_a_question_offers_its_choices(linear, thread, kind, values):
     assert [option["value"] for option in options] == values
 
 
-async def test_the_pull_request_is_linked_once(linear, thread):
+async def test_the_pull_request_and_the_session_are_each_linked_once(linear, thread):
+    link = "https://offshift.example.com/sessions/a"
+    await linear.post(post(thread, "progress", link=link))
     for _ in range(2):
-        await linear.post(post(thread, "answer", outcome="completed", pull_request=PULL_REQUEST))
-    assert thread.links == [{"label": "Pull Request", "url": PULL_REQUEST}]
+        await linear.post(post(thread, "answer", outcome="completed", link=link, pull_request=PULL_REQUEST))
+    assert thread.links == [{"label": "offshift", "url": link}, {"label": "Pull Request", "url": PULL_REQUEST}]
 
 
 @pytest.mark.parametrize(

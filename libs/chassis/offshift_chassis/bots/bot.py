@@ -16,7 +16,7 @@ class Bot:
     def __init__(self, service: Service, settings: BotSettings, database: Database, platform: Platform) -> None:
         self._service, self._settings, self._platform = service, settings, platform
         self._records = Records(database)
-        self._replies = Replies(platform, database, self._records)
+        self._replies = Replies(platform, settings, database, self._records)
         self._following = Following(service, platform, database, self._records, self._replies)
         self._requests = Requests(service.bus, platform, self._records, self._replies, self._following)
         self._inbox = Jobs(database, "deliveries", self._handle, RETRY_SECONDS, for_ever=True, in_order=True)

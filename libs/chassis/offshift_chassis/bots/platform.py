@@ -87,6 +87,7 @@ class Post(Model):
     text: str
     session: str | None = None
     prompt: str | None = None
+    link: str | None = None
     outcome: Outcome | None = None
     pull_request: str | None = None
     pause: int = 0

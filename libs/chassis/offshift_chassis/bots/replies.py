@@ -7,6 +7,7 @@ from typing import Any
 from offshift_chassis.bots import wording
 from offshift_chassis.bots.platform import Platform, Post
 from offshift_chassis.bots.records import Asked, Place, Records
+from offshift_chassis.bots.settings import BotSettings
 from offshift_chassis.database import Database
 from offshift_chassis.jobs import Job, Jobs
 from offshift_chassis.tasks import Tasks
@@ -19,8 +20,8 @@ RETRY_SECONDS = (0.5, 1, 1, 2, 2, 5, 10, 20, 30, 60)
 
 
 class Replies:
-    def __init__(self, platform: Platform, database: Database, records: Records) -> None:
-        self._platform, self._records = platform, records
+    def __init__(self, platform: Platform, settings: BotSettings, database: Database, records: Records) -> None:
+        self._platform, self._settings, self._records = platform, settings, records
         self._jobs = Jobs(database, "replies", self._deliver, RETRY_SECONDS, for_ever=True, in_order=True)
 
     async def start(self, tasks: Tasks) -> None:
@@ -49,17 +50,20 @@ class Replies:
             asked, "answer", [asked.prompt], text, outcome=settled.outcome, pull_request=settled.pull_request, plan=plan
         )
 
-    def _fitted(self, place: Place, write: Callable[[int, str | None], str]) -> str:
-        """What `write(limit, session)` gives, with a limit that leaves room for the platform's escapes."""
+    def _fitted(self, place: Place, write: Callable[[int, str | None, str | None], str]) -> str:
+        """What `write(limit, session, link)` gives, with a limit that leaves room for the platform's escapes."""
         session = place.session if isinstance(place, Asked) else None
         limit = most = self._platform.text_limit
-        while (length := self._platform.length(text := write(limit, session))) > most and limit:
+        while (length := self._platform.length(text := write(limit, session, self._link(place)))) > most and limit:
             limit = min(limit, len(text)) * most // length
         return text
 
+    def _link(self, place: Place) -> str | None:
+        return self._settings.link_to(place.session) if isinstance(place, Asked) else None
+
     async def _add(self, place: Place, kind: Any, key: list[str], text: str, **more: Any) -> None:
         where = place.model_dump(exclude={"person"})
-        post = Post(id=derived_id(kind, *key), kind=kind, text=text, **where, **more)
+        post = Post(id=derived_id(kind, *key), kind=kind, text=text, link=self._link(place), **where, **more)
         await self._jobs.add(post.id, post.model_dump_json().encode(), post.thread)
 
     async def _deliver(self, job: Job) -> None:

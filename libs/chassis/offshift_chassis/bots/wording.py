@@ -11,26 +11,27 @@ ENDINGS = {"completed": "Done.", "failed": "Failed.", "cancelled": "Stopped."}
 MOST_CHOICES = 50
 
 
-def fitted(text: str, limit: int, session: str | None) -> str:
+def fitted(text: str, limit: int, session: str | None, link: str | None) -> str:
     """At most `limit` characters, saying where the rest is."""
     if len(text) <= limit:
         return text
-    note = f"\n\n… cut; the rest is at `offshift show {session}`" if session else "\n\n… cut"
+    where = link or (session and f"`offshift show {session}`")
+    note = f"\n\n… cut; the rest is at {where}" if where else "\n\n… cut"
     kept = text[: max(limit - len(note) - len(FENCE) - 1, 0)]
     return kept + (f"\n{FENCE}" if kept.count(FENCE) % 2 else "") + note
 
 
-def answer(settled: PromptSettled, limit: int, session: str | None) -> str:
+def answer(settled: PromptSettled, limit: int, session: str | None, link: str | None) -> str:
     """How it ended and where the work is, which are never cut, around the agent's words."""
     head = ENDINGS[settled.outcome]
     if settled.failure:
-        head = fitted(f"Failed: {settled.failure.message}", limit // 2, session)
+        head = fitted(f"Failed: {settled.failure.message}", limit // 2, session, link)
     tail = ""
     if settled.pull_request:
         tail = f"Pull request: {settled.pull_request}"
     elif settled.branch:
         tail = f"Branch: `{settled.branch}`"
-    words = fitted(settled.answer.strip(), limit - len(head) - len(tail) - 4, session)
+    words = fitted(settled.answer.strip(), limit - len(head) - len(tail) - 4, session, link)
     return "\n\n".join(filter(None, (head, words, tail)))
 
 
@@ -41,14 +42,14 @@ def open_question(pause: PauseView) -> Question | None:
     return min(unanswered, key=lambda question: question.kind == "secret", default=None)
 
 
-def question(asked: Question, limit: int, session: str | None) -> str:
+def question(asked: Question, limit: int, session: str | None, link: str | None) -> str:
     if asked.kind == "secret":
         hint = secret_hint(session)
     elif choices := choices_of(asked):
-        hint = fitted(f"Reply with one of: {', '.join(choices)}", limit // 2, session)
+        hint = fitted(f"Reply with one of: {', '.join(choices)}", limit // 2, session, link)
     else:
         hint = "Reply here to answer."
-    return f"{fitted(asked.text, limit - len(hint) - 2, session)}\n\n{hint}"
+    return f"{fitted(asked.text, limit - len(hint) - 2, session, link)}\n\n{hint}"
 
 
 def choices_of(asked: Question) -> tuple[str, ...]:

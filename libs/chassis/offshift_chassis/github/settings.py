@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from offshift_chassis.network import NetworkSettings
+from offshift_chassis.bots.settings import BotSettings
 
 _REPOSITORY = re.compile(
     r"(?:https?://(?:[\w.-]+@)?(?:www\.)?(?P<web>[^/]+)/|(?:git\+)?ssh://(?:[^/@]*@)?(?P<ssh>[^/:]+)(?::\d+)?/"
@@ -46,7 +46,7 @@ def _private_key(text: str) -> str:
 Address = Annotated[str, AfterValidator(_address)]
 
 
-class GitHubSettings(NetworkSettings):
+class GitHubSettings(BotSettings):
     github_url: Address = Field(default="https://github.com", description="GitHub's web and git address.")
     github_api_url: Address = Field(default="", description="Its REST API; by default, the one of `github_url`.")
     github_app_id: str | int = Field(default="", description="The App's id, or its client id.")

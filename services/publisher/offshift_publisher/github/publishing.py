@@ -59,7 +59,7 @@ class GitHubPublisher:
     async def _pull_request(self, pulls: Pulls, attempt: Attempt, branch: str, commit: str, rules: GitHubRules) -> str:
         assert rules.base
         pull = await (pulls.get(rules.pull.number) if rules.pull and rules.is_pulls_branch else pulls.latest_of(branch))
-        wording = Wording.of(attempt.session, attempt.saved)
+        wording = Wording.of(attempt.session, attempt.saved, self._settings.link_to(attempt.session))
         if pull and pull.is_open:
             await pulls.reword(pull, wording)
         if pull and (pull.is_open or pull.head.sha == commit):

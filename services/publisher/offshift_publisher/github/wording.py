@@ -19,8 +19,9 @@ class Wording(NamedTuple):
     end: str
 
     @classmethod
-    def of(cls, session: str, saved: SavedWork) -> "Wording":
-        parts = [f"Made by offshift in session `{session}` (`offshift show {session}`)."]
+    def of(cls, session: str, saved: SavedWork, link: str | None) -> "Wording":
+        where = f"[session `{session}`]({link})" if link else f"session `{session}` (`offshift show {session}`)"
+        parts = [f"Made by offshift in {where}."]
         if saved.checkpoint and (lines := saved.checkpoint.changes.diffstat.splitlines()):
             shown = lines if len(lines) <= DIFFSTAT_LINES else [*lines[: DIFFSTAT_LINES - 2], " …", lines[-1]]
             # Indented, so that no file's name can end the block.
