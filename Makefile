@@ -1,17 +1,23 @@
 # Each target installs what it lacks, and says so first.
 BIN := .venv/bin
 RUN_PACKAGES := postgresql nats-server bubblewrap git openssh-client
+BROWSER_PACKAGES := chromium ffmpeg
 INSTALL_AGENTS := $(BIN)/python -m offshift_sandboxes.agents.install
 
-.PHONY: demo test lint bench chaos schemas lock runtime tools
+.PHONY: demo demo-evaluate test lint bench chaos schemas lock runtime tools
 .NOTPARALLEL:
 
 demo: runtime
 	@$(INSTALL_AGENTS) claude
 	@$(BIN)/python -m offshift_cli.demo
 
+demo-evaluate: runtime
+	@scripts/install-packages $(BROWSER_PACKAGES)
+	@$(INSTALL_AGENTS) claude
+	@$(BIN)/python -m offshift_cli.demo.evaluate
+
 test: lint
-	@scripts/install-packages $(RUN_PACKAGES) openssh-server npm python3-venv
+	@scripts/install-packages $(RUN_PACKAGES) $(BROWSER_PACKAGES) openssh-server npm python3-venv prometheus
 	@$(INSTALL_AGENTS) claude codex opencode
 	@$(BIN)/python -m tests.backends.engine
 	$(BIN)/pytest --numprocesses 2 --dist worksteal

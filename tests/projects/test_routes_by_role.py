@@ -1,27 +1,22 @@
 """Every route of the API, tried as each role, as a member of another project, and with no token."""
 
-from typing import NamedTuple
+from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
 
 from offshift_contracts.ids import new_id
 from tests.harness import Repository
+from tests.projects import rules
+from tests.projects.rules import PROJECT, SESSION, Rule
 from tests.projects.team import Person, add_project, done
 
 RANKS = ("outsider", "viewer", "developer", "maintainer", "admin")
 
 
-class Rule(NamedTuple):
-    """`least` is the lowest rank that is let through, and `then` the status that it gets."""
-
-    least: str
-    then: int
-    body: object = None
-    denied: int = 403
-
-
-SESSION, PROJECT = "/sessions/{session}", "/projects/{project}"
+FEATURES = [import_module(f"{rules.__name__}.{module.name}") for module in iter_modules(rules.__path__)]
 RULES = {
+    **{route: rule for feature in FEATURES for route, rule in feature.RULES.items()},
     ("GET", "/sessions"): Rule("outsider", 200),
     ("POST", "/sessions"): Rule("developer", 201, lambda names: {"target": names["project"], "prompt": "true"}),
     ("GET", SESSION): Rule("viewer", 200),
@@ -100,6 +95,8 @@ def set_scene(stack, repository, rank):
     names = {"project": project, "session": session, "prompt": stack.wait(session)["prompts"][0]["prompt"]}
     names |= {"user": someone.name, "token": someone.token_id, "platform": "slack", "account": new_id()}
     names |= {"key": "git-token", "secret": "SECRET", "variable": "VARIABLE", "scope": "user", "meter": "tokens"}
+    for feature in FEATURES:
+        names |= getattr(feature, "NAMES", {})
     return person, names
 
 

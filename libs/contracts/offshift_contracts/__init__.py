@@ -1,38 +1,9 @@
 """The versioned messages that offshift's services exchange."""
 
-# Importing a message's module is what makes its type known to `Tagged.read`.
-from offshift_contracts import (
-    access,
-    boots,
-    commands,
-    events,
-    hosting,
-    people,
-    problems,
-    project_sandbox,
-    projects,
-    reports,
-    tools,
-    transcript,
-    usage,
-    views,
-    work,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "access",
-    "boots",
-    "commands",
-    "events",
-    "hosting",
-    "people",
-    "problems",
-    "project_sandbox",
-    "projects",
-    "reports",
-    "tools",
-    "transcript",
-    "usage",
-    "views",
-    "work",
-]
+# Importing a message's module is what makes its type known to `Tagged.read`.
+for _module in iter_modules(__path__):
+    if not _module.ispkg:
+        import_module(f"{__name__}.{_module.name}")

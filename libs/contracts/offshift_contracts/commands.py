@@ -58,7 +58,7 @@ class StartSession(Enqueue):
     secrets: bool = Field(default=True, description="False withholds the project's secrets, whatever the ref.")
     publish: bool = True
     onto: Onto | None = None
-    errand: Errand | None = Field(default=None, description="Only the projects service may set one.")
+    errand: Errand | None = Field(default=None, description="Only projects and evaluations may set one.")
 
 
 class SendPrompt(Enqueue):

@@ -99,6 +99,12 @@ class SandboxReleased(SessionEvent):
     reason: str
 
 
+class SandboxKept(SessionEvent):
+    """Something other than an agent uses it, such as a browser, so its idle time starts again."""
+
+    sandbox: Id
+
+
 class TurnStarted(SessionEvent):
     prompt: Id
     turn: int

@@ -7,9 +7,15 @@ from fastapi import FastAPI
 from offshift_chassis.bus import Bus
 from offshift_contracts.problems import Unavailable
 from offshift_gateway import problems
+from offshift_gateway.audit_routes import audit_routes
+from offshift_gateway.browser_routes import browser_routes
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import OPEN_PATHS, RequireToken
+from offshift_gateway.evaluation_routes import evaluation_routes
+from offshift_gateway.exploration_routes import exploration_routes
+from offshift_gateway.host_routes import host_routes
 from offshift_gateway.log_routes import log_routes
+from offshift_gateway.operating_routes import operating_routes
 from offshift_gateway.project_routes import project_routes
 from offshift_gateway.sandbox_routes import sandbox_routes
 from offshift_gateway.server_routes import server_routes
@@ -18,6 +24,18 @@ from offshift_gateway.usage_routes import usage_routes
 from offshift_gateway.user_routes import user_routes
 from offshift_gateway.watching import Watching
 
+TEAM_ROUTES = (
+    project_routes,
+    sandbox_routes,
+    user_routes,
+    usage_routes,
+    browser_routes,
+    evaluation_routes,
+    exploration_routes,
+    audit_routes,
+    operating_routes,
+    host_routes,
+)
 PROBLEM_RESPONSE = {
     "description": "A problem (RFC 9457)",
     "content": {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
@@ -41,8 +59,8 @@ def build_app(bus: Bus, callbacks: Callbacks, watching: Watching) -> FastAPI:
     problems.answer_errors_as_problems(app)
     for routes in (session_routes(bus, callbacks), log_routes(bus, watching), server_routes(bus, callbacks)):
         app.include_router(routes, prefix="/api/v1")
-    for team_routes in (project_routes, sandbox_routes, user_routes, usage_routes):
-        app.include_router(team_routes(bus), prefix="/api/v1")
+    for more_routes in TEAM_ROUTES:
+        app.include_router(more_routes(bus), prefix="/api/v1")
 
     @app.get("/healthz", tags=["server"])
     async def check_health() -> dict[str, str]:

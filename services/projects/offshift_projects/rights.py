@@ -18,7 +18,14 @@ _DEVELOPER: tuple[Permission, ...] = (*_VIEWER, "run_session", "answer_input_req
 _ROLES: dict[Role, tuple[Permission, ...]] = {
     "viewer": _VIEWER,
     "developer": _DEVELOPER,
-    "maintainer": (*_DEVELOPER, "manage_project", "manage_project_secrets"),
+    "maintainer": (
+        *_DEVELOPER,
+        "take_over_browser",
+        "manage_recordings",
+        "replace_scenarios",
+        "manage_project",
+        "manage_project_secrets",
+    ),
 }
 
 

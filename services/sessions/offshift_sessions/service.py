@@ -11,6 +11,7 @@ from offshift_sessions.checkpoints import Checkpoints
 from offshift_sessions.core.decision import Policy
 from offshift_sessions.handlers.callers import CallerHandlers
 from offshift_sessions.handlers.clock import TICK_SECONDS, Clock
+from offshift_sessions.handlers.reading import ReadingHandlers
 from offshift_sessions.handlers.workers import WorkerHandlers
 from offshift_sessions.sessions import Sessions
 from offshift_sessions.settings import SessionsSettings
@@ -36,6 +37,7 @@ async def start(service: Service) -> None:
     await Checkpoints(database, bus).start()
 
     CallerHandlers(sessions, bus).register()
+    ReadingHandlers(sessions, bus).register()
     WorkerHandlers(sessions, bus, settings.lease_seconds).register()
     await bus.serve()
     service.tasks.spawn(every(TICK_SECONDS, Clock(sessions, bus, settings).tick))

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from offshift_contracts.events import SandboxKept
 from offshift_contracts.values import Cause, Failure
 from offshift_sessions.core.decision import Decision, Policy
 from offshift_sessions.core.state import Session
@@ -17,6 +18,13 @@ def tick(decision: Decision) -> None:
         decision.settle(decision.state.queue[0], "failed", Failure(code=Cause.INPUT_EXPIRED, message=message))
     if (expiry := _idle_expiry(decision.state, decision.policy)) and expiry <= decision.now:
         decision.release("it was idle")
+
+
+def keep(decision: Decision) -> None:
+    """Its user may say so every second. A few events for each idle time are enough."""
+    state, policy = decision.state, decision.policy
+    if state.sandbox and (expiry := _idle_expiry(state, policy)) and expiry - decision.now < policy.idle * 0.75:
+        decision.record(SandboxKept(sandbox=state.sandbox.id))
 
 
 def _pause_expiry(state: Session) -> datetime | None:

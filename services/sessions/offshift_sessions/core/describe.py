@@ -2,6 +2,8 @@
 
 from offshift_contracts import hosting
 from offshift_contracts.events import PromptSettled
+from offshift_contracts.places import NOT_READY, Place
+from offshift_contracts.problems import Refusal
 from offshift_contracts.values import Changes
 from offshift_contracts.views import PromptView, SandboxState, SessionView, Status
 from offshift_sessions.core.state import Prompt, Session, title_of
@@ -103,6 +105,20 @@ def lease(state: Session, sandbox: str, seconds: float) -> hosting.Lease:
         checkpoint_session=seed or started.session,
         sender=state.current.asked.sender if state.current else started.owner,
         hosts=state.hosts if state.may_have_agents_steps else None,
+    )
+
+
+def place(state: Session) -> Place:
+    started, sandbox = state.started, state.sandbox
+    if not (sandbox and sandbox.ready and state.lease):
+        raise Refusal(NOT_READY, f"the session's sandbox is not ready: its state is {_sandbox_state(state)}", 409)
+    return Place(
+        session=started.session,
+        sandbox=sandbox.id,
+        host=state.lease.host,
+        port=sandbox.port,
+        spec=started.spec,
+        sender=state.sender,
     )
 
 

@@ -43,7 +43,7 @@ def _after_report(state: Session, event: reports.SandboxEvent, time: datetime) -
             return state.but(base=event.commit, ref=event.ref)
         case reports.SandboxReady():
             hosts = state.hosts if state.may_have_agents_steps else event.hosts
-            return state.but(sandbox=state.sandbox.but(ready=True), hosts=hosts, active_at=time)
+            return state.but(sandbox=state.sandbox.but(ready=True, port=event.port), hosts=hosts, active_at=time)
         case reports.ModelUsed():
             state = state.but(usage=_add(state.usage, event))
             running = state.running
@@ -74,6 +74,8 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.SandboxReleased():
             state = state.but(sandbox=None)
             return _with_current(state, stage="queued") if state.running else state
+        case events.SandboxKept():
+            return state.but(active_at=time)
         case events.TurnStarted():
             return _with_current(state.but(turn=event.turn), stage="running")
         case events.StopRequested():

@@ -59,6 +59,7 @@ class Sandbox(Model):
     id: str
     step: str = "starting"
     ready: bool = False
+    port: int | None = None
 
 
 class Session(Model):

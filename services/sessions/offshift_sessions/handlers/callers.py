@@ -1,25 +1,24 @@
 """Requests that the gateway or a bot makes for a person."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from typing import Any, get_args
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import get_args
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.listing import PUBLISHED
-from offshift_chassis.store import Head
 from offshift_contracts import commands, events
-from offshift_contracts.access import Admission, Admit, AdmitFollowUp, Authorize, Grant, Permission
+from offshift_contracts.access import Admission, Admit, AdmitFollowUp, Authorize
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal, Unavailable
 from offshift_contracts.projects import GetSessionSpec, ScrubTexts, SpecOfSession
 from offshift_contracts.usage import CountSandboxes, SandboxCounts
 from offshift_contracts.values import Author, Backend
-from offshift_contracts.views import ExecutionView, SessionList, SessionView
+from offshift_contracts.views import ExecutionView, SessionView
 from offshift_sessions.core import callers
 from offshift_sessions.core.decision import Decision
 from offshift_sessions.core.describe import session_view
-from offshift_sessions.core.state import Session, no_such_session, title_of
+from offshift_sessions.core.state import title_of
+from offshift_sessions.handlers.access import authorized, hidden_from_strangers
 from offshift_sessions.sessions import Sessions
 from offshift_sessions.slots import slot_for
 
@@ -39,19 +38,16 @@ class CallerHandlers:
         self._bus.on(commands.StopPrompt, self._stop)
         self._bus.on(commands.ReleaseSandbox, self._release_sandbox)
         self._bus.on(commands.AnswerQuestions, self._answer)
-        self._bus.on(commands.GetSession, self._get)
-        self._bus.on(commands.ListSessions, self._list)
-        self._bus.on(commands.ReadLog, self._read_log)
         self._bus.on(commands.SwitchExecution, self._switch_execution)
         self._bus.on(commands.GetExecution, self._get_execution)
         self._bus.on(commands.RebuildViews, self._rebuild_views)
-        self._bus.on(GetSessionSpec, self._get_spec, senders={"projects"})
+        self._bus.on(GetSessionSpec, self._get_spec, senders={"projects", "browser", "evaluations"})
         self._bus.on(CountSandboxes, self._count_sandboxes, senders={"projects"})
 
     async def _start(self, request: commands.StartSession, caller: str) -> SessionView:
         if request.backend not in (None, *BACKENDS):
             raise Refusal("unknown_sandbox", f"the kinds of sandbox are: {', '.join(BACKENDS)}")
-        if request.errand and caller != "projects":
+        if request.errand and caller not in ("projects", "evaluations"):
             raise Refusal("forbidden", f"the {caller} service may not start an errand", 403)
         return await self._unless_repeated(request, caller, self._admit_and_start(request, caller))
 
@@ -75,7 +71,7 @@ class CallerHandlers:
 
     async def _admit_and_send(self, request: commands.SendPrompt, caller: str) -> SessionView:
         spec = (await self._sessions.read(request.session)).state.started.spec
-        with _hidden_from_strangers(spec):
+        with hidden_from_strangers(spec):
             admission = await self._bus.ask(AdmitFollowUp(person=request.person, via=caller, spec=spec))
         prompt = await self._admitted_prompt(request, admission, caller)
         async with slot_for(self._sessions, request.session, admission.sandbox_quotas):
@@ -91,7 +87,7 @@ class CallerHandlers:
             raise
         except Refusal:
             with suppress(Refusal):
-                head, _ = await self._authorized(request, caller, "read_project")
+                head, _ = await authorized(self._sessions, self._bus, request, caller, "read_project")
                 if request.prompt in head.state.order:
                     return session_view(head.state, head.position)
             raise
@@ -112,20 +108,20 @@ class CallerHandlers:
         return (await self._bus.ask(ScrubTexts(project_id=spec.project_id, texts=tuple(texts)))).texts
 
     async def _publish_again(self, request: commands.PublishAgain, caller: str) -> SessionView:
-        _, person = await self._authorized(request, caller, "run_session")
+        _, person = await authorized(self._sessions, self._bus, request, caller, "run_session")
         prompt = _queued(request, "publish", "Publish the saved work", person.author, caller)
         return await self._decide(request, lambda decision: callers.enqueue(decision, prompt))
 
     async def _stop(self, request: commands.StopPrompt, caller: str) -> SessionView:
-        await self._authorized(request, caller, "run_session")
+        await authorized(self._sessions, self._bus, request, caller, "run_session")
         return await self._decide(request, lambda decision: callers.stop(decision, request.prompt))
 
     async def _release_sandbox(self, request: commands.ReleaseSandbox, caller: str) -> SessionView:
-        await self._authorized(request, caller, "run_session")
+        await authorized(self._sessions, self._bus, request, caller, "run_session")
         return await self._decide(request, callers.release_sandbox)
 
     async def _answer(self, request: commands.AnswerQuestions, caller: str) -> SessionView:
-        head, _ = await self._authorized(request, caller, "answer_input_request")
+        head, _ = await authorized(self._sessions, self._bus, request, caller, "answer_input_request")
         # Any other kind of answer is one of the question's own words, or is refused.
         asked = head.state.current.questions if head.state.current else ()
         fixed = {question.name for question in asked if question.kind != "text"}
@@ -133,19 +129,6 @@ class CallerHandlers:
         clean = dict(zip(texts, await self._scrubbed(head.state.started.spec, texts), strict=True))
         answers = tuple(answer.but(value=clean.get(answer.value or "", answer.value)) for answer in request.answers)
         return await self._decide(request, lambda decision: callers.answer(decision, request.but(answers=answers)))
-
-    async def _get(self, request: commands.GetSession, caller: str) -> SessionView:
-        head, _ = await self._authorized(request, caller, "read_project")
-        return session_view(head.state, head.position)
-
-    async def _list(self, request: commands.ListSessions, caller: str) -> SessionList:
-        grant = await self._bus.ask(Authorize(person=request.person, via=caller, action="read_project", anywhere=True))
-        return SessionList(sessions=await self._sessions.views.newest(request.after, request.limit, grant.project_ids))
-
-    async def _read_log(self, request: commands.ReadLog, caller: str) -> commands.LogPage:
-        await self._authorized(request, caller, "read_project")
-        lines, end = await self._sessions.logs.page(request.session, request.after)
-        return commands.LogPage(lines=lines.decode(), end=end)
 
     async def _switch_execution(self, request: commands.SwitchExecution, caller: str) -> ExecutionView:
         await self._bus.ask(Authorize(person=request.person, via=caller, action="operate"))
@@ -167,31 +150,11 @@ class CallerHandlers:
     async def _count_sandboxes(self, request: CountSandboxes, caller: str) -> SandboxCounts:
         return await self._sessions.views.slots_held()
 
-    async def _authorized(
-        self, request: commands.SessionRequest[Any], caller: str, action: Permission
-    ) -> tuple[Head[Session], Grant]:
-        head = await self._sessions.read(request.session)
-        spec = head.state.started.spec
-        asked = Authorize(person=request.person, via=caller, action=action, project_id=spec.project_id)
-        with _hidden_from_strangers(spec):
-            return head, await self._bus.ask(asked)
-
     async def _decide(
         self, request: commands.SessionRequest[SessionView], command: Callable[[Decision], None]
     ) -> SessionView:
         head = await self._sessions.decide(request.session, command, actor=request.person, cause=request.message_name)
         return session_view(head.state, head.position)
-
-
-@contextmanager
-def _hidden_from_strangers(spec: events.SessionSpec) -> Iterator[None]:
-    """A session that someone may not read is, to them, one that does not exist."""
-    try:
-        yield
-    except Refusal as refusal:
-        if refusal.status == HTTPStatus.NOT_FOUND or (refusal.status == HTTPStatus.FORBIDDEN and not spec.project_id):
-            raise no_such_session() from None
-        raise
 
 
 def _queued(

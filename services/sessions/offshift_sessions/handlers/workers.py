@@ -1,16 +1,16 @@
-"""Requests from sandbox hosts and the publisher."""
+"""Requests from sandbox hosts, the publisher, and the services that reach into a sandbox."""
 
 import time
 
 from pydantic import ValidationError
 
 from offshift_chassis.bus import Bus
-from offshift_contracts import hosting, work
+from offshift_contracts import hosting, places, work
 from offshift_contracts.message import Done, Event, Tagged
 from offshift_contracts.reports import ErrorReported, SandboxEvent
 from offshift_contracts.transcript import TranscriptEvent
 from offshift_contracts.values import Cause, Failure
-from offshift_sessions.core import describe, hosts, publishing
+from offshift_sessions.core import deadlines, describe, hosts, publishing
 from offshift_sessions.core.evolve import REPORTS_CAUSE, SANDBOX_ACTOR
 from offshift_sessions.sessions import Sessions
 
@@ -24,6 +24,7 @@ class WorkerHandlers:
     def register(self) -> None:
         self._bus.on(hosting.ClaimSandbox, self._claim, senders={"sandboxes"})
         self._bus.on(hosting.SyncSandbox, self._sync, senders={"sandboxes"})
+        self._bus.on(places.FindSandbox, self._find, senders={"browser", "evaluations", "gateway"})
         self._bus.on(work.GetSavedWork, self._saved_work, senders={"publisher"})
         self._bus.on(work.FinishPublish, self._finish_publish, senders={"publisher"})
 
@@ -55,6 +56,14 @@ class WorkerHandlers:
         if request.sandbox not in self._renewed:
             self._renewed.add(request.sandbox)
             await self._sessions.views.renew(request.session, request.sandbox)
+
+    async def _find(self, request: places.FindSandbox, sender: str) -> places.Place:
+        head = await self._sessions.read(request.session)
+        if request.keep:
+            head = await self._sessions.decide(
+                request.session, deadlines.keep, actor=sender, cause=request.message_name
+            )
+        return describe.place(head.state)
 
     async def _saved_work(self, request: work.GetSavedWork, sender: str) -> work.SavedWork:
         return publishing.saved_work((await self._sessions.read(request.session)).state)

@@ -1,0 +1,1 @@
+"""A Chromium for each sandbox: tools, saved sign-in, recordings and minutes."""

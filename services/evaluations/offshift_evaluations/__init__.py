@@ -1,0 +1,1 @@
+"""Explorations, scenario runs, and verifying a fix."""
