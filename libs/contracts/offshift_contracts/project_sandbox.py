@@ -89,6 +89,7 @@ class BootProject(ChangeProjectSandbox):
     """Replace the project's sandbox. It keeps a fix that is not yet published, unless `fresh`."""
 
     fresh: bool = False
+    if_needed: bool = Field(default=False, description="Leave one that is booting, ready or being helped.")
 
 
 class StopProjectSandbox(ChangeProjectSandbox):

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from offshift_chassis.bus import Bus, describe
+from offshift_chassis.bus import Bus
+from offshift_chassis.lending import arguments_of, listed
 from offshift_contracts.access import HoldSecrets, check_variable
 from offshift_contracts.message import Model
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import GetSessionSpec
-from offshift_contracts.tools import CallTool, ListTools, Tool, ToolList, ToolReply
+from offshift_contracts.tools import CallTool, ListTools, ToolList, ToolReply
 from offshift_contracts.values import Question
 from offshift_projects.boots.errands import ASSISTANT
 from offshift_projects.boots.harmless import check_harmless
@@ -72,11 +73,7 @@ class Assistant:
             await self._values.set_for_assistant(answers.person, project.name, values, secret=True)
 
     async def _list(self, request: ListTools, sender: str) -> ToolList:
-        tools = (
-            Tool(name=name, description=tool.__doc__ or "", input_schema=tool.model_json_schema())
-            for name, tool in TOOLS.items()
-        )
-        return ToolList(tools=tuple(tools))
+        return ToolList(tools=listed(TOOLS))
 
     async def _call(self, request: CallTool, sender: str) -> ToolReply:
         session, project = request.session, await self._project_of(request.session)
@@ -84,7 +81,7 @@ class Assistant:
             raise Refusal("help_over", "this session is no project's setup assistant")
         state = await self._sandboxes.read(project.id)
         person = assistant_in(state, session).started.person
-        match asked := _arguments(request):
+        match asked := arguments_of(request, TOOLS):
             case ReadStepLog():
                 assert state.boot
                 return await self._read_log(project, state.boot.session, asked.step)
@@ -123,15 +120,6 @@ class Assistant:
         spec = (await self._bus.ask(GetSessionSpec(session=session))).spec
         is_assistant = spec.errand and spec.errand.name == ASSISTANT
         return await self._projects.find(spec.project_id) if is_assistant and spec.project_id else None
-
-
-def _arguments(request: CallTool) -> Model:
-    if request.tool not in TOOLS:
-        raise Refusal("unknown_tool", f"the tools are: {', '.join(TOOLS)}")
-    try:
-        return TOOLS[request.tool].model_validate(request.arguments)
-    except ValidationError as error:
-        raise Refusal("invalid_request", describe(error)) from None
 
 
 def _is_a_persons(project: Project, name: str) -> bool:

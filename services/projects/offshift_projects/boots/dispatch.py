@@ -2,15 +2,15 @@
 
 import tomllib
 from collections.abc import Awaitable, Callable
-from http import HTTPStatus
 from typing import TypeVar
 
 from pydantic import ValidationError
 
 from offshift_chassis.bus import Bus, describe
 from offshift_chassis.consumer import consume
+from offshift_chassis.errands import is_passing, release
 from offshift_contracts import project_sandbox as events
-from offshift_contracts.commands import Enqueue, GetSession, PublishAgain, ReleaseSandbox, SendPrompt, StartSession
+from offshift_contracts.commands import Enqueue, GetSession, PublishAgain, SendPrompt, StartSession
 from offshift_contracts.envelope import Record
 from offshift_contracts.people import ADMIN
 from offshift_contracts.problems import Refusal
@@ -19,7 +19,7 @@ from offshift_projects.boots.errands import boot_session, help_session
 from offshift_projects.boots.history import read_history
 from offshift_projects.boots.install import install_files, install_script
 from offshift_projects.boots.rules import Decision
-from offshift_projects.boots.sandboxes import LOG_PREFIX, ProjectSandboxes, is_passing
+from offshift_projects.boots.sandboxes import LOG_PREFIX, ProjectSandboxes
 from offshift_projects.boots.state import ProjectSandbox
 from offshift_projects.projects import Projects
 from offshift_projects.state import Project
@@ -129,14 +129,3 @@ class Dispatcher:
         """Its dismissal may have come before it had started, and found nothing to release."""
         if session not in (await self._sandboxes.read(project.id)).wanted_sessions:
             await release(self._bus, person, session)
-
-
-async def release(bus: Bus, person: str, session: str) -> None:
-    """As the admin if the person may not, such as once the project is deleted."""
-    try:
-        await bus.ask(ReleaseSandbox(person=person, session=session))
-    except Refusal as refusal:
-        if is_passing(refusal):
-            raise
-        if person != ADMIN and refusal.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-            await release(bus, ADMIN, session)

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from offshift_chassis.bus import Bus
-from offshift_contracts.commands import ReadLog
+from offshift_chassis.errands import records_of
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import SessionStarted, TurnStarted
 from offshift_contracts.limits import keep_end
-from offshift_contracts.people import ADMIN
 from offshift_contracts.reports import BootPlanned, BootStepStarted, CheckedOut, HostRefused, TurnEnded
 from offshift_contracts.transcript import Output
 from offshift_contracts.values import Checkpoint
@@ -69,13 +68,7 @@ class History:
 
 
 async def read_history(bus: Bus, session: str) -> History:
-    """As the admin, since the person concerned may have lost their rights since."""
-    history, after = History(), 0
-    while True:
-        page = await bus.ask(ReadLog(person=ADMIN, session=session, after=after))
-        for line in filter(None, page.lines.split("\n")):
-            record = Record.model_validate_json(line)
-            history.add(record)
-            after = record.position
-        if after >= page.end:
-            return history
+    history = History()
+    async for record in records_of(bus, session):
+        history.add(record)
+    return history

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.consumer import consume
+from offshift_chassis.errands import is_passing, release
 from offshift_chassis.listing import HEADS, PUBLISHED
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import PromptSettled, SessionFailed
@@ -14,10 +15,9 @@ from offshift_contracts.projects import GetSessionSpec, ProjectChanged, ProjectD
 from offshift_contracts.reports import SandboxReady
 from offshift_contracts.values import Failure
 from offshift_projects.admission import has_secrets
-from offshift_projects.boots.dispatch import release
 from offshift_projects.boots.history import History, read_history
 from offshift_projects.boots.rules import MENDABLE, Decision
-from offshift_projects.boots.sandboxes import ProjectSandboxes, is_passing
+from offshift_projects.boots.sandboxes import ProjectSandboxes
 from offshift_projects.boots.state import ProjectSandbox
 from offshift_projects.projects import Projects
 from offshift_projects.state import Project

@@ -22,8 +22,8 @@ class SandboxRequests:
         self._bus, self._projects, self._values, self._sandboxes = bus, projects, values, sandboxes
 
     def register(self) -> None:
-        self._bus.on(requests.GetProjectSandbox, self._get, senders={"gateway"})
-        self._bus.on(requests.BootProject, self._boot, senders={"gateway"})
+        self._bus.on(requests.GetProjectSandbox, self._get, senders={"gateway", "evaluations"})
+        self._bus.on(requests.BootProject, self._boot, senders={"gateway", "evaluations"})
         self._bus.on(requests.StopProjectSandbox, self._stop, senders={"gateway"})
         self._bus.on(requests.AskForHelp, self._ask_for_help, senders={"gateway"})
         self._bus.on(requests.AcceptFix, self._accept, senders={"gateway"})
@@ -35,9 +35,13 @@ class SandboxRequests:
 
     async def _boot(self, request: requests.BootProject, sender: str) -> ProjectSandboxView:
         project = await self._require(request, "run_session")
-        return await self._decide(
-            request, project, lambda decision: decision.boot(request.request, request.person, fresh=request.fresh)
-        )
+        seen = await self._view(request.person, await self._sandboxes.read(project.id)) if request.if_needed else None
+
+        def boot(decision: Decision) -> None:
+            if not seen or decision.state.needs_boot(seen):
+                decision.boot(request.request, request.person, fresh=request.fresh)
+
+        return await self._decide(request, project, boot)
 
     async def _stop(self, request: requests.StopProjectSandbox, sender: str) -> ProjectSandboxView:
         project = await self._require(request, "run_session")

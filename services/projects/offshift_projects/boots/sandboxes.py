@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from offshift_chassis.errands import is_passing
 from offshift_chassis.store import Store
 from offshift_contracts.message import Event
 from offshift_contracts.problems import Refusal
@@ -53,8 +54,3 @@ class ProjectSandboxes:
                 raise
             return refusal.detail
         return None
-
-
-def is_passing(refusal: Refusal) -> bool:
-    """The service that was asked is at fault, and is to be asked again."""
-    return refusal.status >= 500

@@ -63,6 +63,11 @@ class ProjectSandbox(Model):
         is_old_news = self.changed_at and started_at <= self.changed_at
         return not (self.is_deleted or is_busy or is_old_news)
 
+    def needs_boot(self, seen: events.ProjectSandboxView) -> bool:
+        """`seen` allows for a sandbox that has ended since its boot."""
+        has_ended = self.boot and self.boot.session == seen.session and seen.state in ("stopped", "failed")
+        return not self.help and (self.state in ("stopped", "failed") or (self.state == "ready" and bool(has_ended)))
+
     @property
     def is_published(self) -> bool:
         return self.install is not None and self.install.outcome == "completed"
