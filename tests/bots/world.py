@@ -21,11 +21,11 @@ def settings_of(driver):
     return driver.settings() | {f"{driver.name}_port": driver.port}
 
 
-def ask(stack, *requests):
-    """The replies to these requests, sent as the gateway sends them."""
+def ask(stack, *requests, sender="gateway"):
+    """The replies to these requests, sent as this service sends them."""
 
     async def send():
-        async with connected("gateway", Settings(nats_url=stack.nats_url)) as service:
+        async with connected(sender, Settings(nats_url=stack.nats_url)) as service:
             return [await service.bus.ask(request, patience=60) for request in requests]
 
     return asyncio.run(send())

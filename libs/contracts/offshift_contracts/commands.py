@@ -8,7 +8,7 @@ from offshift_contracts import limits
 from offshift_contracts.events import Errand, Onto
 from offshift_contracts.ids import Id, new_id
 from offshift_contracts.message import Done, Reply, ReplyT, Request
-from offshift_contracts.values import Answer, Author
+from offshift_contracts.values import Answer, Author, Note, Review
 from offshift_contracts.views import ExecutionView, SessionList, SessionView
 
 
@@ -66,7 +66,11 @@ class SendPrompt(Enqueue):
 
 
 class PublishAgain(Enqueue):
-    pass
+    review: Review | None = None
+
+
+class AttachNote(SessionRequest[SessionView], Note):
+    """A repeated `note` attaches nothing. The session's pull request shows the last one."""
 
 
 class StopPrompt(SessionRequest[SessionView]):

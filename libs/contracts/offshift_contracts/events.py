@@ -7,7 +7,19 @@ from pydantic import Field
 
 from offshift_contracts.ids import Commit, Id
 from offshift_contracts.message import Event, Model
-from offshift_contracts.values import Answer, Author, Blob, Changes, Checkpoint, Failure, Outcome, Provider, Question
+from offshift_contracts.values import (
+    Answer,
+    Author,
+    Blob,
+    Changes,
+    Checkpoint,
+    Failure,
+    Note,
+    Outcome,
+    Provider,
+    Question,
+    Review,
+)
 
 PromptKind = Literal["prompt", "publish"]
 
@@ -78,6 +90,7 @@ class PromptQueued(SessionEvent):
     author: Author
     caller: str = Field(description="The service that is to tell the sender the answer.")
     reply_to: str = Field(default="", description="The caller's own note of where to answer.")
+    review: Review | None = None
 
 
 class SandboxRequested(SessionEvent):
@@ -138,6 +151,7 @@ class PublishRequested(SessionEvent):
     work: Blob
     masks: Blob | None = None
     author: Author
+    files: tuple[str, ...] | None = Field(default=None, description="Those that a person chose, if not all.")
 
 
 class Published(SessionEvent):
@@ -167,6 +181,10 @@ class PromptSettled(SessionEvent):
     changes: Changes = Changes()
     caller: str
     reply_to: str = ""
+
+
+class NoteAttached(SessionEvent, Note):
+    pass
 
 
 class SessionFailed(SessionEvent):

@@ -5,12 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
+from offshift_contracts import limits
 from offshift_contracts.ids import Commit, Id
 from offshift_contracts.message import Model
 
 Outcome = Literal["completed", "failed", "cancelled"]
 Backend = Literal["bubblewrap", "docker"]
 Provider = Literal["anthropic", "openai"]
+FilePath = Annotated[str, StringConstraints(min_length=1, max_length=4096)]
 IdentityText = Annotated[str, StringConstraints(min_length=1, max_length=320, pattern=r"^[^<>\x00-\x1f]+$")]
 
 
@@ -45,6 +47,7 @@ class Cause(StrEnum):
     PUSH_REFUSED = "push_refused"
     SECRET_IN_CHANGE = "secret_in_change"
     FORBIDDEN = "forbidden"
+    WORK_CHANGED = "work_changed"
     WORKFLOW_CHANGE = "workflow_change"
     PULL_REQUEST_REFUSED = "pull_request_refused"
 
@@ -91,6 +94,41 @@ class Checkpoint(Model):
     @property
     def blobs(self) -> list[Blob]:
         return [blob for blob in (self.work, self.conversation, self.masks) if blob]
+
+
+class Review(Model):
+    """What a person has read and wants published."""
+
+    snapshot: Commit = Field(description="The saved work that they read. If it has changed since, nothing is pushed.")
+    files: Annotated[tuple[FilePath, ...], Field(min_length=1, max_length=10_000, fail_fast=True)] | None = Field(
+        default=None, description="Only these files' changes, as one commit. Either name of a renamed file will do."
+    )
+
+
+class Picture(Model):
+    media_type: Literal["image/png", "image/jpeg"]
+    data: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9+/]+={0,2}$", max_length=limits.PICTURE_CHARACTERS)] = (
+        Field(description="In base64.")
+    )
+
+
+class NoteRow(Model):
+    label: Annotated[str, StringConstraints(max_length=1000)]
+    result: Annotated[str, StringConstraints(max_length=1000)]
+    before: Picture | None = None
+    after: Picture | None = None
+
+
+class Note(Model):
+    """What a service has found out about a session's work, such as whether a fix holds."""
+
+    note: Id
+    title: Annotated[str, StringConstraints(max_length=200)]
+    text: Annotated[str, StringConstraints(max_length=10_000)] = ""
+    rows: Annotated[tuple[NoteRow, ...], Field(max_length=1000, fail_fast=True)] = ()
+    link: Annotated[str, StringConstraints(pattern=r"^/[a-z][A-Za-z0-9/_.-]{0,500}$")] | None = Field(
+        default=None, description="The path of a web page with more."
+    )
 
 
 class Question(Model):

@@ -7,7 +7,7 @@ from pydantic import Field
 from offshift_contracts.events import PublishRequested, SessionSpec
 from offshift_contracts.ids import Commit, Id
 from offshift_contracts.message import Done, Model, Reply, ReplyT, Request
-from offshift_contracts.values import Checkpoint, Failure
+from offshift_contracts.values import Checkpoint, Failure, Note
 
 
 class WorkRequest(Request[ReplyT], Generic[ReplyT]):
@@ -46,9 +46,21 @@ class SavedWork(Reply):
     requester: Id | None = Field(description="The person whose prompt is being published.")
     steps: tuple[Step, ...] = Field(description="The last few, oldest first.")
     pull_request: str | None
+    branch: str | None = None
+    files_chosen: bool = Field(default=False, description="Whether the last publish was of some files only.")
+    note: Note | None = Field(default=None, description="The last one, without its pictures.")
+    is_note_current: bool = Field(default=True, description="False if the work has changed since.")
 
 
 class GetSavedWork(WorkRequest[SavedWork]):
+    pass
+
+
+class WholeNote(Reply, Note):
+    pass
+
+
+class GetLastNote(WorkRequest[WholeNote]):
     pass
 
 
@@ -59,6 +71,7 @@ class FinishPublish(WorkRequest[Done]):
     result: Commit | Failure
     branch: str | None = Field(default=None, description="Where the work went, if not to the branch asked for.")
     pull_request: str | Failure | None = Field(default=None, description="Its address, or why the branch has none.")
+    head: Commit | None = Field(default=None, description="The commit that was made of the chosen files.")
 
 
 class PublisherRequest(Request[ReplyT], Generic[ReplyT]):
@@ -67,6 +80,7 @@ class PublisherRequest(Request[ReplyT], Generic[ReplyT]):
 
 class Diff(Reply):
     patch: str
+    snapshot: Commit | None = Field(default=None, description="For a `Review` of this patch.")
 
 
 class GetDiff(PublisherRequest[Diff]):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 from offshift_contracts import limits
 from offshift_contracts.access import Secret
 from offshift_contracts.commands import Line, PromptText
-from offshift_contracts.values import Author
+from offshift_contracts.values import Author, Review
 from offshift_contracts.views import SessionView
 
 
@@ -20,6 +20,10 @@ class Body(BaseModel):
 class Queueing(Body):
     callback_url: Line | None = Field(default=None, description="Gets a signed POST when this has settled.")
     author: Author | None = Field(default=None, description="The commit's author; by default, the token's person.")
+
+
+class NewPublish(Queueing):
+    review: Review | None = Field(default=None, description="Its `snapshot` is the diff's `Offshift-Snapshot` header.")
 
 
 class NewPrompt(Queueing):

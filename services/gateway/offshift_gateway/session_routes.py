@@ -14,7 +14,7 @@ from offshift_contracts.work import GetDiff
 from offshift_gateway.answers import submit_answers
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import JsonRoute
-from offshift_gateway.schemas import Accepted, GivenAnswers, NewPrompt, NewSession, Queueing
+from offshift_gateway.schemas import Accepted, GivenAnswers, NewPrompt, NewPublish, NewSession, Queueing
 
 IdempotencyKey = Annotated[
     str | None, Header(min_length=1, max_length=255, description="The same key and body again queue nothing new.")
@@ -90,10 +90,11 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
 
     @router.post("/{session}/publish", status_code=HTTPStatus.CREATED)
     async def publish_again(
-        request: Request, session: Id, body: Queueing | None = None, idempotency_key: IdempotencyKey = None
+        request: Request, session: Id, body: NewPublish | None = None, idempotency_key: IdempotencyKey = None
     ) -> Accepted:
         """Push the saved work. This waits its turn and settles like a prompt, and is listed under `publishes`."""
-        return await enqueue(commands.PublishAgain, Sender.of(request, idempotency_key), session, body or Queueing())
+        sender, body = Sender.of(request, idempotency_key), body or NewPublish()
+        return await enqueue(commands.PublishAgain, sender, session, body, review=body.review)
 
     @router.post("/{session}/prompts/{prompt}/stop")
     async def stop_prompt(request: Request, session: Id, prompt: Id) -> SessionView:
@@ -121,6 +122,7 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
     async def get_diff(request: Request, session: Id) -> Response:
         """The saved work against the base commit, as a git patch."""
         await get_session(request, session)
-        return DiffResponse((await bus.ask(GetDiff(session=session), timeout=30)).patch)
+        diff = await bus.ask(GetDiff(session=session), timeout=30)
+        return DiffResponse(diff.patch, headers={"Offshift-Snapshot": diff.snapshot} if diff.snapshot else {})
 
     return router

@@ -30,7 +30,7 @@ class Values:
     def register(self, bus: Bus) -> None:
         bus.on(SetValues, self._set_for_person, senders={"gateway"})
         bus.on(projects.RemoveValue, self._remove, senders={"gateway"})
-        bus.on(projects.ScrubTexts, self._scrub, senders={"sessions"})
+        bus.on(projects.ScrubTexts, self._scrub, senders={"evaluations", "sessions", "browser"})
 
     async def set_for_assistant(self, person: str, project: str, values: Mapping[str, str], *, secret: bool) -> None:
         """A secret needs manage_project_secrets from `person`, who gave it. A variable needs only run_session.

@@ -12,7 +12,7 @@ PATCH_BYTES = 10_000_000
 
 
 async def patch(scratch: Scratch, base: str | None, snapshot: str, scrubber: Scrubber) -> str:
-    before = base or await scratch.ask("hash-object", "-t", "tree", os.devnull)
+    before = await scratch.tree_of(base)
     with scratch.new_file() as output:
         await git(scratch.path, "diff-tree", "--patch", "--find-renames", before, snapshot, stdout=output)
         size = output.seek(0, os.SEEK_END)

@@ -1,5 +1,7 @@
 """Giving each request to publish its one result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -13,7 +15,7 @@ from offshift_chassis.jobs import Job, Jobs, TryAgain
 from offshift_contracts import limits
 from offshift_contracts.access import Authorize, GetGitCredential
 from offshift_contracts.envelope import Record
-from offshift_contracts.events import PublishRequested, SessionSpec
+from offshift_contracts.events import NoteAttached, PublishRequested, SessionSpec
 from offshift_contracts.message import Model
 from offshift_contracts.problems import Refusal, Unavailable
 from offshift_contracts.projects import GetProject
@@ -26,6 +28,7 @@ from offshift_publisher.push import PLAIN
 log = structlog.get_logger()
 
 RETRY_SECONDS = (0.2, 1, 1, 2, 5, 10, 30, 60)
+NOTE_RETRY_SECONDS = (*RETRY_SECONDS, *[300] * 40)
 # Longer than any rate limit, which lasts an hour at most.
 GITHUB_PATIENCE = timedelta(hours=3)
 OWN_CAUSES = (Cause.SECRET_IN_CHANGE, Cause.WORKFLOW_CHANGE, Cause.FORBIDDEN)
@@ -43,6 +46,7 @@ class Publishing:
     ) -> None:
         self._bus, self._settings, self._opener, self._github = bus, settings, opener, github
         self.jobs = Jobs(database, "publishes", self._claimed, RETRY_SECONDS, for_ever=True)
+        self.notes = Jobs(database, "notes", self._show_note, NOTE_RETRY_SECONDS, in_order=True)
 
     async def requested(self, request: PublishRequested, record: Record) -> None:
         """A push alone is atomic, and needs no claim. On GitHub one replica at a time has the job, until it is done."""
@@ -52,13 +56,23 @@ class Publishing:
         else:
             await self._answer(task)
 
+    async def noted(self, note: NoteAttached, record: Record) -> None:
+        await self.notes.add(f"{record.subject}/{note.note}", b"", lane=record.subject)
+
+    async def _show_note(self, job: Job) -> None:
+        """A pull request that is opened or updated later gets the note then."""
+        saved = await self._bus.ask(GetSavedWork(session=job.lane), patience=None)
+        if not (name := self._settings.github_name(saved.spec.repository)):
+            return
+        if saved.publishing:
+            raise TryAgain("the publish that is under way may not know the note")
+        with _again_when_available():
+            await self._github.reword(name, job.lane, saved)
+
     async def _claimed(self, job: Job) -> None:
         task = Task.model_validate_json(job.payload)
-        try:
-            with structlog.contextvars.bound_contextvars(session=task.session):
-                await self._answer(task)
-        except Unavailable as error:
-            raise TryAgain(error.detail, after=error.seconds if isinstance(error, Delayed) else 0) from None
+        with _again_when_available(), structlog.contextvars.bound_contextvars(session=task.session):
+            await self._answer(task)
 
     async def _answer(self, task: Task) -> None:
         saved = await self._bus.ask(GetSavedWork(session=task.session), patience=None)
@@ -82,8 +96,7 @@ class Publishing:
             workflows = await self._consents_to_workflows(saved.requester, saved.spec)
             return await self._github.publish(name, Attempt(session, request, saved, workflows, is_last))
         credential = await self._bus.ask(GetGitCredential(session=session, repository=request.repository))
-        commit = await self._opener.push(session, request, credential, PLAIN)
-        return FinishPublish(session=session, prompt=request.prompt, result=commit)
+        return await self._opener.push(session, request, credential, PLAIN)
 
     async def _require_right(self, person: str, spec: SessionSpec) -> None:
         """Asked at each attempt: it may have been taken away while the agent worked, or while GitHub was away."""
@@ -106,6 +119,14 @@ class Publishing:
             return False
         is_same = (project.id, project.repository) == (spec.project_id, spec.repository)
         return is_same and project.settings.workflow_changes
+
+
+@contextmanager
+def _again_when_available() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        raise TryAgain(error.detail, after=error.seconds if isinstance(error, Delayed) else 0) from None
 
 
 def _failure(error: Exception) -> Failure:

@@ -91,16 +91,17 @@ async def _attempt(
             "Switch it to another branch, then run `offshift publish`.",
         )
     await refuse_secrets(scratch, scrubber, request, tip)
-    await _push(scratch, mirror.remote(credential), commit, request.branch)
+    await push(scratch, mirror.remote(credential), commit, HEADS + request.branch)
     return commit
 
 
-async def _push(scratch: Scratch, remote: Remote, commit: str, branch: str) -> None:
+async def push(scratch: Scratch, remote: Remote, commit: str, ref: str) -> None:
     options = ["--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"]
     if remote.path:
         options.append(f"--receive-pack={receive_pack(remote.path)}")
     try:
         quiet = {"advice.pushUpdateRejected": "false"}
-        await remote.git(scratch.path, "push", options, [f"{commit}:{HEADS}{branch}"], config=quiet)
+        await remote.git(scratch.path, "push", options, [f"{commit}:{ref}"], config=quiet)
     except GitError as error:
-        raise GitFailure(Cause.PUSH_REFUSED, f"the push of {branch} was refused: {remote.explain(error)}") from None
+        name = ref.removeprefix(HEADS)
+        raise GitFailure(Cause.PUSH_REFUSED, f"the push of {name} was refused: {remote.explain(error)}") from None

@@ -44,7 +44,6 @@ async def _merge(scratch: Scratch, request: PublishRequested, tip: str, work: st
 
 
 async def commit_tree(scratch: Scratch, request: PublishRequested, tree: str, first: str, second: str) -> str:
-    identity = {"user.name": request.author.name, "user.email": request.author.email}
-    message = f"Merge the session's work into {request.branch}"
-    result = await git(scratch.path, "commit-tree", tree, "-p", first, "-p", second, "-m", message, config=identity)
-    return result.output.strip()
+    return await scratch.commit(
+        tree, [first, second], f"Merge the session's work into {request.branch}", request.author
+    )

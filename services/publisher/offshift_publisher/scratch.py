@@ -5,13 +5,14 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from offshift_chassis.git import GitError, git, make_bare, take_lock
 from offshift_chassis.mirror import Mirror
+from offshift_contracts.values import Author
 
 # Faults of form that old tools left in many histories, and that harm nobody.
 TOLERATED = ("zeroPaddedFilemode", "badTimezone", "missingSpaceBeforeDate", "missingSpaceBeforeEmail")
@@ -45,6 +46,17 @@ class Scratch:
 
     async def ask(self, *arguments: str) -> str:
         return (await git(self.path, *arguments)).output.strip()
+
+    async def tree_of(self, commit: str | None) -> str:
+        """With no commit, the empty tree."""
+        return f"{commit}^{{tree}}" if commit else await self.ask("hash-object", "-t", "tree", os.devnull)
+
+    async def commit(self, tree: str, parents: Sequence[str], message: str, author: Author, time: str = "") -> str:
+        identity = {"user.name": author.name, "user.email": author.email}
+        dates = {"GIT_AUTHOR_DATE": time, "GIT_COMMITTER_DATE": time} if time else {}
+        options = [word for parent in parents for word in ("-p", parent)]
+        made = await git(self.path, "commit-tree", tree, *options, "-m", message, config=identity, environment=dates)
+        return made.output.strip()
 
     async def is_ancestor(self, older: str, newer: str) -> bool:
         """False too if either commit is not here."""

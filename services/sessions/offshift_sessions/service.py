@@ -11,6 +11,7 @@ from offshift_sessions.checkpoints import Checkpoints
 from offshift_sessions.core.decision import Policy
 from offshift_sessions.handlers.callers import CallerHandlers
 from offshift_sessions.handlers.clock import TICK_SECONDS, Clock
+from offshift_sessions.handlers.notes import NoteHandlers
 from offshift_sessions.handlers.reading import ReadingHandlers
 from offshift_sessions.handlers.workers import WorkerHandlers
 from offshift_sessions.sessions import Sessions
@@ -38,6 +39,7 @@ async def start(service: Service) -> None:
 
     CallerHandlers(sessions, bus).register()
     ReadingHandlers(sessions, bus).register()
+    NoteHandlers(sessions, bus).register()
     WorkerHandlers(sessions, bus, settings.lease_seconds).register()
     await bus.serve()
     service.tasks.spawn(every(TICK_SECONDS, Clock(sessions, bus, settings).tick))

@@ -6,10 +6,12 @@ from offshift_chassis.git import GitFailure
 from offshift_chassis.github.api import Api, Delayed, GitHubRefusal
 from offshift_chassis.github.pulls import PullRequest
 from offshift_chassis.github.settings import GitHubSettings
+from offshift_contracts.access import GitCredential
 from offshift_contracts.events import PublishRequested
 from offshift_contracts.values import Cause, Failure
 from offshift_contracts.work import FinishPublish, SavedWork
 from offshift_publisher.github.access import Tokens
+from offshift_publisher.github.pictures import Pictures
 from offshift_publisher.github.pulls import Pulls
 from offshift_publisher.github.rules import GitHubRules
 from offshift_publisher.github.wording import Wording
@@ -26,8 +28,22 @@ class Attempt(NamedTuple):
 
 
 class GitHubPublisher:
-    def __init__(self, settings: GitHubSettings, api: Api, tokens: Tokens, opener: Opener) -> None:
-        self._settings, self._api, self._tokens, self._opener = settings, api, tokens, opener
+    def __init__(self, settings: GitHubSettings, api: Api, tokens: Tokens, opener: Opener, pictures: Pictures) -> None:
+        self._settings, self._api, self._tokens = settings, api, tokens
+        self._opener, self._pictures = opener, pictures
+
+    async def reword(self, name: str, session: str, saved: SavedWork) -> None:
+        if not (saved.pull_request and saved.branch):
+            return
+        access = await self._tokens.to_publish(session, saved.spec.repository, name, workflows=False)
+        pulls = Pulls(self._settings, self._api, access.api, name) if access.api else None
+        if pulls and (pull := await pulls.latest_of(saved.branch)) and pull.is_open:
+            await pulls.reword(pull, await self._wording(name, session, saved, access.git))
+
+    async def _wording(self, name: str, session: str, saved: SavedWork, credential: GitCredential) -> Wording:
+        places = await self._pictures.push(session, saved, credential)
+        pictures = {key: f"{self._settings.github_url}/{name}/blob/{path}?raw=true" for key, path in places.items()}
+        return Wording.of(session, saved, self._settings.link_to(session), pictures)
 
     async def publish(self, name: str, attempt: Attempt) -> FinishPublish:
         session, request = attempt.session, attempt.request
@@ -37,17 +53,17 @@ class GitHubPublisher:
         pulls = Pulls(self._settings, self._api, access.api, name) if access.api else None
         branch, rules = await _destination(pulls, attempt)
         try:
-            commit = await self._opener.push(session, request.but(branch=branch), access.git, rules)
+            pushed = await self._opener.push(session, request.but(branch=branch), access.git, rules)
         except GitFailure as failure:
             if failure.failure.code != Cause.WORKFLOW_CHANGE and MAY_PASS.search(str(failure)):
                 raise Delayed(str(failure)) from None
             raise
-        pushed = FinishPublish(session=session, prompt=request.prompt, result=commit, branch=branch)
         # The first branch of an empty repository has nothing to be merged into.
         if not (pulls and request.base and rules.base):
             return pushed
         try:
-            return pushed.but(pull_request=await self._pull_request(pulls, attempt, branch, commit, rules))
+            wording = await self._wording(name, session, attempt.saved, access.git)
+            return pushed.but(pull_request=await _pull_request(pulls, wording, branch, pushed, rules))
         except GitFailure as failure:
             return pushed.but(pull_request=failure.failure)
         except (GitHubRefusal, Delayed) as error:
@@ -56,17 +72,17 @@ class GitHubPublisher:
             message = f"{branch} is pushed, but its pull request could not be opened or updated. {error}"
             return pushed.but(pull_request=Failure(code=Cause.PULL_REQUEST_REFUSED, message=message))
 
-    async def _pull_request(self, pulls: Pulls, attempt: Attempt, branch: str, commit: str, rules: GitHubRules) -> str:
-        assert rules.base
-        pull = await (pulls.get(rules.pull.number) if rules.pull and rules.is_pulls_branch else pulls.latest_of(branch))
-        wording = Wording.of(attempt.session, attempt.saved, self._settings.link_to(attempt.session))
-        if pull and pull.is_open:
-            await pulls.reword(pull, wording)
-        if pull and (pull.is_open or pull.head.sha == commit):
-            return pull.html_url
-        if rules.is_pulls_branch:
-            raise Delayed("the pull request was closed during the push")
-        return await pulls.open(branch, rules.base, wording, follows=pull or rules.pull)
+
+async def _pull_request(pulls: Pulls, wording: Wording, branch: str, pushed: FinishPublish, rules: GitHubRules) -> str:
+    assert rules.base
+    pull = await (pulls.get(rules.pull.number) if rules.pull and rules.is_pulls_branch else pulls.latest_of(branch))
+    if pull and pull.is_open:
+        await pulls.reword(pull, wording)
+    if pull and (pull.is_open or pull.head.sha == pushed.result):
+        return pull.html_url
+    if rules.is_pulls_branch:
+        raise Delayed("the pull request was closed during the push")
+    return await pulls.open(branch, rules.base, wording, follows=pull or rules.pull)
 
 
 async def _destination(pulls: Pulls | None, attempt: Attempt) -> tuple[str, GitHubRules]:

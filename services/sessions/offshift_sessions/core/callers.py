@@ -47,6 +47,11 @@ def release_sandbox(decision: Decision) -> None:
         decision.release("someone stopped it")
 
 
+def attach(decision: Decision, note: events.NoteAttached) -> None:
+    if all(known.note != note.note for known in decision.state.existing().notes):
+        decision.record(note)
+
+
 def answer(decision: Decision, request: AnswerQuestions) -> None:
     if request.request in decision.state.existing().answer_requests:
         return

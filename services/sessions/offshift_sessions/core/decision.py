@@ -56,10 +56,14 @@ class Decision:
             self.record(events.SandboxReleased(sandbox=self.state.sandbox.id, reason=reason))
 
     def publish_or_complete(self, prompt: Prompt) -> None:
-        state, saved = self.state, self.state.checkpoint
+        state, saved, review = self.state, self.state.checkpoint, prompt.asked.review
+        if review and review.snapshot != state.snapshot:
+            message = "the work has changed since it was reviewed, so nothing was pushed; review it again"
+            return self.settle(prompt, "failed", Failure(code=Cause.WORK_CHANGED, message=message))
+        files = review.files if review else None
         if state.is_seeded or not (saved and saved.work and saved.snapshot):
             return self.settle(prompt, "completed")
-        if saved.snapshot == state.published_head and not state.is_publish_owed:
+        if saved.snapshot == state.published_head and not (state.is_publish_owed or files):
             return self.settle(prompt, "completed")
         return self.record(
             events.PublishRequested(
@@ -72,6 +76,7 @@ class Decision:
                 work=saved.work,
                 masks=saved.masks,
                 author=prompt.asked.author,
+                files=files,
             )
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 from offshift_contracts import events, reports
 from offshift_contracts.message import Event, Stamp
 from offshift_contracts.transcript import TranscriptEvent
+from offshift_contracts.values import Note
 from offshift_contracts.views import PauseView, Usage
 from offshift_sessions.core.describe import prompt_view
 from offshift_sessions.core.state import Lease, Prompt, Sandbox, Session, Settled
@@ -86,7 +87,7 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.InputAnswered():
             return _answered(state.but(answer_requests=(*state.answer_requests, event.request)), event)
         case events.PublishRequested():
-            return _with_current(state, stage="publishing", publishing=event)
+            return _with_current(state.but(files_chosen=bool(event.files)), stage="publishing", publishing=event)
         case events.Published():
             pull_request = event.pull_request or state.pull_request
             return state.but(
@@ -96,6 +97,9 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
             return state.but(is_publish_owed=True)
         case events.PromptSettled():
             return _settled(state, event)
+        case events.NoteAttached():
+            rows = tuple(row.but(before=None, after=None) for row in event.rows)
+            return state.but(notes=(*state.notes, Note(**dict(event.but(rows=rows)))), noted_snapshot=state.snapshot)
         case events.SessionFailed():
             return state.but(failure=event.failure)
     raise LookupError(f"a session's log cannot hold {event.message_type}")

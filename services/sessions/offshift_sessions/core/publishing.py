@@ -27,6 +27,10 @@ def saved_work(state: Session) -> SavedWork:
         requester=current.asked.sender if current else None,
         steps=tuple(Step(title=v.title, answer=limits.keep_start(v.answer, STEP_CHARACTERS)) for v in done),
         pull_request=state.pull_request,
+        branch=state.branch,
+        files_chosen=state.files_chosen,
+        note=state.notes[-1] if state.notes else None,
+        is_note_current=state.noted_snapshot == state.snapshot,
     )
 
 
@@ -36,6 +40,7 @@ def finish(
     result: str | Failure,
     branch: str | None = None,
     pull_request: str | Failure | None = None,
+    head: str | None = None,
 ) -> None:
     """A branch whose pull request was refused is recorded, and its prompt fails."""
     prompt = decision.state.current
@@ -45,7 +50,11 @@ def finish(
         address = pull_request if isinstance(pull_request, str) else None
         decision.record(
             events.Published(
-                prompt=prompt.id, branch=branch or asked.branch, head=asked.head, commit=result, pull_request=address
+                prompt=prompt.id,
+                branch=branch or asked.branch,
+                head=head or asked.head,
+                commit=result,
+                pull_request=address,
             )
         )
     if failure := next((part for part in (result, pull_request) if isinstance(part, Failure)), None):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from offshift_contracts.events import PromptQueued, PublishRequested, Seed, SessionStarted
 from offshift_contracts.message import Model
 from offshift_contracts.problems import Refusal
-from offshift_contracts.values import Answer, Checkpoint, Failure, Question
+from offshift_contracts.values import Answer, Checkpoint, Failure, Note, Question
 from offshift_contracts.views import PauseView, PromptView, Usage
 
 TITLE_CHARACTERS = 72
@@ -95,6 +95,10 @@ class Session(Model):
     pull_request: str | None = None
     is_publish_owed: bool = False
     """The last publish was refused, perhaps after its push."""
+    files_chosen: bool = False
+    notes: tuple[Note, ...] = ()
+    """Without their pictures."""
+    noted_snapshot: str | None = None
 
     @property
     def started(self) -> SessionStarted:
@@ -117,6 +121,10 @@ class Session(Model):
             return self.current.asked.sender
         senders = (settled.view.sender for settled in reversed(self.settled.values()) if settled.kind == "prompt")
         return next(senders, self.started.owner)
+
+    @property
+    def snapshot(self) -> str | None:
+        return self.checkpoint.snapshot if self.checkpoint else None
 
     @property
     def lease(self) -> Lease | None:

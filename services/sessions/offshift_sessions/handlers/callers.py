@@ -109,7 +109,7 @@ class CallerHandlers:
 
     async def _publish_again(self, request: commands.PublishAgain, caller: str) -> SessionView:
         _, person = await authorized(self._sessions, self._bus, request, caller, "run_session")
-        prompt = _queued(request, "publish", "Publish the saved work", person.author, caller)
+        prompt = _queued(request, "publish", "Publish the saved work", person.author, caller).but(review=request.review)
         return await self._decide(request, lambda decision: callers.enqueue(decision, prompt))
 
     async def _stop(self, request: commands.StopPrompt, caller: str) -> SessionView:

@@ -72,7 +72,7 @@ class WorkerHandlers:
         await self._sessions.decide(
             request.session,
             lambda decision: publishing.finish(
-                decision, request.prompt, request.result, request.branch, request.pull_request
+                decision, request.prompt, request.result, request.branch, request.pull_request, request.head
             ),
             actor=sender,
             cause=request.message_name,
