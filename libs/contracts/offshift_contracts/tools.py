@@ -32,8 +32,14 @@ class ListTools(ToolsRequest[ToolList]):
     pass
 
 
+class Image(Model):
+    media_type: str = Field(description="`image/png` or `image/jpeg`.")
+    data: str = Field(description="In base64.", repr=False)
+
+
 class ToolReply(Reply):
     text: str
+    images: tuple[Image, ...] = ()
     failed: bool = False
     questions: tuple[Question, ...] = Field(default=(), description="They pause the prompt when the turn ends.")
 

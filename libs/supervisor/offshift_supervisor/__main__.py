@@ -51,6 +51,7 @@ def main() -> None:
     os.umask(0o022)
     relay.listen(layout.PROXY_PORT, layout.PROXY_CHANNEL)
     relay.listen(layout.API_PORT, layout.API_CHANNEL)
+    threading.Thread(target=relay.offer_inward, daemon=True).start()
     spool = Spool()
     processes = Processes(spool)
     threading.Thread(target=obey_or_die, args=[spool, processes], daemon=True).start()

@@ -1,11 +1,12 @@
-"""The sandbox's only way out: ports on its own loopback, relayed to the broker's socket."""
+"""The sandbox's only way out and in: ports on its own loopback, relayed to and from the broker's socket."""
 
 import socket
+import struct
 import threading
 import time
 from contextlib import suppress
 
-from offshift_supervisor import layout
+from offshift_supervisor import layout, wire
 
 
 def connect_to_broker(channel: bytes) -> socket.socket:
@@ -36,11 +37,36 @@ def _accept(server: socket.socket, channel: bytes) -> None:
 
 def _relay(client: socket.socket, channel: bytes) -> None:
     with client, connect_to_broker(channel) as broker:
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        outward = threading.Thread(target=_copy, args=[client, broker], daemon=True)
-        outward.start()
-        _copy(broker, client)
-        outward.join()
+        _join(client, broker)
+
+
+def offer_inward() -> None:
+    """Always keep one connection to the broker open, on which the host may ask for a port."""
+    while True:
+        try:
+            broker = connect_to_broker(layout.INWARD_CHANNEL)
+            (port,) = wire.PORT.unpack(broker.recv(wire.PORT.size, socket.MSG_WAITALL))
+            threading.Thread(target=_relay_inward, args=[broker, port], daemon=True).start()
+        except (OSError, RuntimeError, struct.error):
+            time.sleep(0.05)
+
+
+def _relay_inward(broker: socket.socket, port: int) -> None:
+    with broker:
+        # A server on `localhost` may have either address.
+        for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+            with suppress(OSError, RuntimeError), socket.socket(family) as server:
+                server.connect((address, port))
+                broker.sendall(wire.CONNECTED)
+                return _join(server, broker)
+
+
+def _join(inside: socket.socket, broker: socket.socket) -> None:
+    inside.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    outward = threading.Thread(target=_copy, args=[inside, broker], daemon=True)
+    outward.start()
+    _copy(broker, inside)
+    outward.join()
 
 
 def _copy(source: socket.socket, target: socket.socket) -> None:

@@ -102,9 +102,9 @@ class Boot:
             if self._may_build and (plan.building_steps or checkout.files >= FILES_WORTH_A_PREBUILD):
                 return False
             await self._run_steps([step for step in plan.steps if not step.cached])
-        self._record.ready, self._record.jobs = True, {}
+        self._record.ready, self._record.jobs, self._record.port = True, {}, self._app_port()
         sandbox, hosts = context.directory.sandbox, tuple(map(context.reporter.scrubber.scrub, self._record.hosts))
-        context.reporter.report(SandboxReady(sandbox=sandbox, hosts=hosts, port=self._app_port()))
+        context.reporter.report(SandboxReady(sandbox=sandbox, hosts=hosts, port=self._record.port))
         return True
 
     def freeze(self) -> None:
@@ -222,7 +222,8 @@ class Boot:
 
     def _app_port(self) -> int | None:
         with suppress(OSError, ValueError), self._context.directory.take_out("port") as file:
-            return int(file.read(5)) if file else None
+            if file and 0 < (port := int(file.read(5))) < 65536:
+                return port
         return None
 
     def _first_time(self, what: str) -> bool:

@@ -79,6 +79,7 @@ class Record(BaseModel):
     boot: BootRecord = Field(default_factory=BootRecord)
     start: Start | None = None
     ready: bool = False
+    port: int | None = None
     ended: bool = False
     jobs: dict[str, Program] = {}
     hosts: list[str] = []

@@ -29,6 +29,7 @@ from offshift_sandboxes.model_key import ModelKey
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record, RecordFile
 from offshift_sandboxes.reporter import Reporter
+from offshift_sandboxes.tunnels import Tunnels
 from offshift_sandboxes.turns import TurnRun
 
 log = structlog.get_logger()
@@ -66,14 +67,20 @@ class Sandbox:
         self._turn: Turn | None = None
         self._stop: int | None = None
         self._closing: str | None = None
-        self.idle_since: float | None = None
+        self._idle_since: float | None = None
+        self.tunnels = Tunnels(self._context)
+
+    @property
+    def idle_since(self) -> float | None:
+        """None while it has work, or someone is using its app."""
+        return None if self.tunnels.are_in_use else self._idle_since
 
     def wake(self) -> None:
         self._reporter.due.set()
 
     def close(self, reason: str) -> None:
         """End an idle sandbox. A turn that is on its way here goes to the session's next one."""
-        self._closing, self.idle_since = reason, None
+        self._closing, self._idle_since = reason, None
         self._programs.changed()
 
     async def run(self) -> None:
@@ -115,9 +122,9 @@ class Sandbox:
     def _note_idleness(self) -> None:
         record = self._record
         if self._next_turn() or record.reports or record.ended or self._closing or not record.finished_turn:
-            self.idle_since = None
-        elif self.idle_since is None:
-            self.idle_since = time.monotonic()
+            self._idle_since = None
+        elif self._idle_since is None:
+            self._idle_since = time.monotonic()
             self._on_idle()
 
     def _next_turn(self) -> Turn | None:
@@ -221,13 +228,14 @@ class Sandbox:
 
     async def _run_supervisor(self, boot: Boot, mounts: dict[str, Path] | None) -> None:
         """Each supervisor has a broker of its own, so that no connection of one is taken for the next one's."""
-        async with Broker(self._directory.broker_socket, self._guest, self._host.upstream):
+        async with Broker(self._directory.broker_socket, self._guest, self._host.upstream) as broker:
             if mounts:
                 self._save()
                 async with boot.time_limit():
                     await self._backend.start(self._directory, mounts, self._record.boot.plan.image)
             frames = self._link.run(self._driver.on_frame, self._reporter.room)
-            await _first_of(self._take_turns(boot), self._watch_process(), frames)
+            with self.tunnels.through(broker):
+                await _first_of(self._take_turns(boot), self._watch_process(), frames)
 
     async def _take_turns(self, boot: Boot) -> None:
         if not self._record.ready:

@@ -10,9 +10,11 @@ from typing import NoReturn, Self
 import structlog
 
 from offshift_chassis.tasks import Tasks
+from offshift_chassis.tunnel import socket_pair
 from offshift_sandboxes.broker import limits
 from offshift_sandboxes.broker.api import Api
 from offshift_sandboxes.broker.guest import Guest
+from offshift_sandboxes.broker.inward import BrowserProxy, Inward
 from offshift_sandboxes.broker.proxy import Proxy, plain_reply
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_supervisor import layout
@@ -27,18 +29,31 @@ class Broker:
             layout.PROXY_CHANNEL: Proxy(guest, upstream).serve,
             layout.API_CHANNEL: Api(guest, upstream).serve,
         }
-        self._tasks = Tasks()
+        self.tasks = Tasks()
+        """They end with the broker."""
+        self.inward = Inward()
+        self._browser_proxy = BrowserProxy(guest, upstream, self.inward)
         self._unannounced = asyncio.Semaphore(limits.UNANNOUNCED_CONNECTIONS)
         self._open = 0
 
     async def __aenter__(self) -> Self:
         self._listener = _listen(self._path)
-        self._tasks.spawn(self._accept_for_ever())
+        self.tasks.spawn(self._accept_for_ever())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         with self._listener:
-            await self._tasks.__aexit__()
+            await self.tasks.__aexit__()
+        self.inward.close()
+
+    def open_browser_proxy(self) -> socket.socket:
+        async def serve() -> None:
+            with suppress(OSError):
+                await self._browser_proxy.serve(ours)
+
+        ours, theirs = socket_pair()
+        self.tasks.spawn(serve())
+        return theirs
 
     async def _accept_for_ever(self) -> NoReturn:
         while True:
@@ -51,12 +66,14 @@ class Broker:
                 self._unannounced.release()
                 await asyncio.sleep(1)
             else:
-                self._tasks.spawn(self._serve(connection))
+                self.tasks.spawn(self._serve(connection))
 
     async def _serve(self, connection: socket.socket) -> None:
         channel = await self._read_channel(connection)
         if channel == layout.CONTROL_CHANNEL:
             self._guest.control(connection)
+        elif channel == layout.INWARD_CHANNEL:
+            self.inward.offer(connection)
         elif channel not in self._channels:
             connection.close()
         elif self._open >= limits.CONNECTIONS:

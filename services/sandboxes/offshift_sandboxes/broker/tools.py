@@ -77,7 +77,8 @@ async def _call(name: str, arguments: Json, guest: Guest) -> Json:
     except ValueError as error:
         words = describe(error).removeprefix(": Value error, ") if isinstance(error, ValidationError) else str(error)
         reply = ToolReply(text=f"Nothing was asked: {words}", failed=True)
-    return {"result": {"content": [{"type": "text", "text": reply.text}], "isError": reply.failed}}
+    images = [{"type": "image", "mimeType": image.media_type, "data": image.data} for image in reply.images]
+    return {"result": {"content": [{"type": "text", "text": reply.text}, *images], "isError": reply.failed}}
 
 
 async def _outcome(method: Any, params: Json, guest: Guest) -> Json:
