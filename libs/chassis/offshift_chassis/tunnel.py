@@ -108,10 +108,12 @@ class TunnelEnd:
             state, offset, self._acknowledged = FRAME.unpack_from(message.data)
             self._peer_state = max(self._peer_state, State(state))
         except (struct.error, ValueError):
-            return self._over.set()
+            self._over.set()
+            return
         data = message.data[FRAME.size :]
         if offset != self._received or offset + len(data) > self._passed_on + WINDOW_BYTES:
-            return self._over.set()
+            self._over.set()
+            return
         self._received, self._heard = offset + len(data), self._loop.time()
         self._waiting += data
         self._arrived.set()

@@ -58,7 +58,8 @@ def _relay_inward(broker: socket.socket, port: int) -> None:
             with suppress(OSError, RuntimeError), socket.socket(family) as server:
                 server.connect((address, port))
                 broker.sendall(wire.CONNECTED)
-                return _join(server, broker)
+                _join(server, broker)
+                return
 
 
 def _join(inside: socket.socket, broker: socket.socket) -> None:
