@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from offshift_contracts.message import Model, Reply
-from offshift_contracts.values import Answer, Changes, Outcome, Question
+from offshift_contracts.values import Answer, Changes, Note, Outcome, Question
 
 Status = Literal["queued", "booting", "working", "retrying", "waiting", "publishing", "idle", "failed"]
 SandboxState = Literal["booting", "ready", "failed", "stopped"]
@@ -64,6 +64,7 @@ class SessionView(SessionSummary, Reply):
     pause: PauseView | None
     prompts: tuple[PromptView, ...]
     publishes: tuple[PromptView, ...] = Field(description="Each time that someone asked to publish again.")
+    notes: tuple[Note, ...] = Field(default=(), description="Without their pictures, which are in the events.")
     position: int = Field(description="The last event that this view includes.")
 
 

@@ -20,6 +20,7 @@ from offshift_gateway.project_routes import project_routes
 from offshift_gateway.sandbox_routes import sandbox_routes
 from offshift_gateway.server_routes import server_routes
 from offshift_gateway.session_routes import session_routes
+from offshift_gateway.sign_in_routes import sign_in_routes
 from offshift_gateway.usage_routes import usage_routes
 from offshift_gateway.user_routes import user_routes
 from offshift_gateway.watching import Watching
@@ -42,7 +43,7 @@ PROBLEM_RESPONSE = {
 }
 
 
-def build_app(bus: Bus, callbacks: Callbacks, watching: Watching) -> FastAPI:
+def build_app(bus: Bus, callbacks: Callbacks, watching: Watching, public_url: str | None = None) -> FastAPI:
     app = FastAPI(
         title="offshift",
         version=version("offshift"),
@@ -59,6 +60,7 @@ def build_app(bus: Bus, callbacks: Callbacks, watching: Watching) -> FastAPI:
     problems.answer_errors_as_problems(app)
     for routes in (session_routes(bus, callbacks), log_routes(bus, watching), server_routes(bus, callbacks)):
         app.include_router(routes, prefix="/api/v1")
+    app.include_router(sign_in_routes(bus, public_url), prefix="/api/v1")
     for more_routes in TEAM_ROUTES:
         app.include_router(more_routes(bus), prefix="/api/v1")
 

@@ -3,12 +3,15 @@
 import asyncio
 from contextlib import suppress
 from time import monotonic
+from typing import Any
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.tasks import when_available
 from offshift_contracts.access import Authenticate
 from offshift_contracts.commands import ReadLog
+from offshift_contracts.message import Request
 from offshift_contracts.people import DIRECTORY_LOG
+from offshift_contracts.sign_in import GetVisitor
 
 # The feed may lose a change, so no permit lasts longer than this.
 PERMIT_SECONDS = 3
@@ -36,18 +39,19 @@ class RightsChanges:
 
 
 class Permit:
-    """Made just before a stream's first read, which checks the rights for it."""
+    """Made just before a stream's first read, which checks the rights for it. `proof` is a token, or a sign-in."""
 
-    def __init__(self, bus: Bus, changes: RightsChanges, token: str, read: ReadLog) -> None:
+    def __init__(self, bus: Bus, changes: RightsChanges, proof: str | GetVisitor, read: ReadLog) -> None:
         changes.listen()
-        self._bus, self._changes, self._token, self._read = bus, changes, token, read.but(after=PAST_ANY_END)
+        self._bus, self._changes, self._read = bus, changes, read.but(after=PAST_ANY_END)
+        self._proof: Request[Any] = Authenticate(token=proof) if isinstance(proof, str) else proof
         self._void, self._expires = changes.next, monotonic() + PERMIT_SECONDS
 
     async def require(self) -> None:
         """Raises the refusal if the token or the right is gone, and waits while nobody can say."""
         while self._void.is_set() or monotonic() > self._expires:
             void = self._changes.next
-            await self._bus.ask(Authenticate(token=self._token), patience=None)
+            await self._bus.ask(self._proof, patience=None)
             await self._bus.ask(self._read, patience=None)
             self._void, self._expires = void, monotonic() + PERMIT_SECONDS
 

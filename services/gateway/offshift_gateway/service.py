@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from offshift_chassis.home import kept_secret
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import Tasks
-from offshift_gateway.app import build_app
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import HEADER_BYTES
+from offshift_gateway.front import build_front
 from offshift_gateway.settings import GatewaySettings
 from offshift_gateway.watching import Watching
 
@@ -26,12 +26,12 @@ async def start(service: Service) -> None:
     key = settings.callback_key or kept_secret("callback-key", lambda: secrets.token_hex(32))
     callbacks = Callbacks(service, service.open_database(settings), key, settings.callback_hosts)
     await callbacks.start()
-    app = build_app(service.bus, callbacks, Watching(service.bus, service.tasks))
+    app = build_front(service.bus, callbacks, Watching(service.bus, service.tasks), settings)
     await service.resources.enter_async_context(_serving(app, settings, service.tasks))
 
 
 @asynccontextmanager
-async def _serving(app: FastAPI, settings: GatewaySettings, tasks: Tasks) -> AsyncIterator[None]:
+async def _serving(app: ASGIApp, settings: GatewaySettings, tasks: Tasks) -> AsyncIterator[None]:
     """The steps of uvicorn's `serve`, which would take over the process's signals and exit on a taken port."""
     family, _, _, _, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
     config = uvicorn.Config(

@@ -1,13 +1,18 @@
 """The gateway's settings."""
 
-from pydantic import Field
+from typing import Self
 
-from offshift_chassis.settings import CommaSeparated, Settings
+from pydantic import Field, field_validator, model_validator
+from yarl import URL
+
+from offshift_chassis.network import NetworkSettings
+from offshift_chassis.settings import CommaSeparated
 
 
-class GatewaySettings(Settings):
-    host: str = Field(default="127.0.0.1", description="Where the HTTP API listens.")
-    port: int = Field(default=7420, ge=0, lt=2**16, description="Its port.")
+class GatewaySettings(NetworkSettings):
+    host: str = Field(default="127.0.0.1", description="Where the HTTP API and the web app listen.")
+    port: int = Field(default=7420, ge=0, lt=2**16, description="Their port.")
+    public_url: str = Field(default="", description="Where people reach offshift, such as `https://offshift.example`.")
     callback_hosts: CommaSeparated = Field(
         default=(), description="Loopback or private hosts, addresses and networks that callbacks may go to."
     )
@@ -17,3 +22,22 @@ class GatewaySettings(Settings):
         repr=False,
         description="Seals callback URLs and makes the signing secrets; by default, `keys/callback-key`.",
     )
+    oidc_issuer: str = Field(default="", description="The OpenID Connect provider that people sign in with.")
+    oidc_client_id: str = Field(default="", description="offshift's name there.")
+    oidc_client_secret: str = Field(default="", repr=False, description="Its secret, unless it is a public client.")
+
+    @field_validator("public_url")
+    @classmethod
+    def _as_a_browser_writes_it(cls, text: str) -> str:
+        if not text.strip():
+            return ""
+        url = URL(text.strip())
+        if url.scheme not in ("http", "https") or not url.host or url.path_qs != "/":
+            raise ValueError("write it as https://offshift.example, with no path")
+        return str(url.origin())
+
+    @model_validator(mode="after")
+    def _oidc_is_whole(self) -> Self:
+        if bool(self.oidc_issuer) != bool(self.oidc_client_id):
+            raise ValueError("set both OFFSHIFT_OIDC_ISSUER and OFFSHIFT_OIDC_CLIENT_ID, or neither")
+        return self

@@ -21,7 +21,7 @@ TOKENS_PER_USER = 100
 class People:
     def __init__(self, directory: DirectoryLog) -> None:
         self._directory = directory
-        self._admin_digest = _digest(kept_secret(ADMIN_TOKEN_FILE, people.new_token))
+        self._admin_digest = digest_of(kept_secret(ADMIN_TOKEN_FILE, people.new_token))
 
     def register(self, bus: Bus) -> None:
         bus.on(access.Authenticate, self._authenticate, senders={"gateway"})
@@ -34,15 +34,18 @@ class People:
     async def require(self, person: str, permission: access.Permission, project: str | None = None) -> None:
         await self._authorize(access.Authorize(person=person, action=permission, project=project), "projects")
 
-    async def _authenticate(self, request: access.Authenticate, sender: str) -> access.Person:
-        digest = _digest(request.token)
+    async def holder_of(self, digest: str) -> User | None:
+        """Whose token has this digest."""
         if hmac.compare_digest(digest, self._admin_digest):
-            return _person(FIRST_ADMIN)
+            return FIRST_ADMIN
         state = await self._directory.read()
-        if digest not in state.tokens:
+        return state.users[state.tokens[digest].user] if digest in state.tokens else None
+
+    async def _authenticate(self, request: access.Authenticate, sender: str) -> access.Person:
+        if not (user := await self.holder_of(digest_of(request.token))):
             detail = "this token is not valid; `offshift token` prints the local one"
             raise Refusal("unauthorized", detail, HTTPStatus.UNAUTHORIZED)
-        return _person(state.users[state.tokens[digest].user])
+        return _person(user)
 
     async def _authorize(self, request: access.Authorize, sender: str) -> access.Grant:
         via = request.via or sender if sender in rights.OWN_SERVICES else sender
@@ -126,7 +129,7 @@ def _token_change(state: Directory, request: people.IssueToken | people.RevokeTo
         return people.TokenRevoked(digest=digests[request.token])
     if len(digests) >= TOKENS_PER_USER:
         raise Refusal("too_many_tokens", f"a user has at most {TOKENS_PER_USER} tokens: revoke one first", 409)
-    return people.TokenIssued(user=user, token=request.token, label=request.label, digest=_digest(request.value))
+    return people.TokenIssued(user=user, token=request.token, label=request.label, digest=digest_of(request.value))
 
 
 def _identity_change(state: Directory, request: people.LinkIdentity | people.UnlinkIdentity) -> list[Event]:
@@ -169,5 +172,5 @@ def _person(user: User) -> access.Person:
     return access.Person(id=user.name, author=user.author)
 
 
-def _digest(token: str) -> str:
+def digest_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

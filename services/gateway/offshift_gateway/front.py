@@ -1,0 +1,45 @@
+"""Which of the gateway's apps answers a request. Each has its own way to tell who is asking."""
+
+import asyncio
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from offshift_chassis.bus import Bus
+from offshift_gateway.app import build_app
+from offshift_gateway.callbacks import Callbacks
+from offshift_gateway.settings import GatewaySettings
+from offshift_gateway.watching import Watching
+
+API_PATHS = ("/api/", "/healthz/", "/openapi.json/")
+A2A_PATHS = ("/a2a/", "/.well-known/agent-card.json/")
+
+
+class OnFirstUse:
+    """An app whose libraries cost a stack that never serves it no time and no memory."""
+
+    def __init__(self, module: str, build: Callable[[ModuleType], ASGIApp]) -> None:
+        self._module, self._build = module, build
+        self._app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._app:
+            module = await asyncio.to_thread(import_module, self._module)
+            self._app = self._app or self._build(module)
+        await self._app(scope, receive, send)
+
+
+def build_front(bus: Bus, callbacks: Callbacks, watching: Watching, settings: GatewaySettings) -> ASGIApp:
+    public_url = settings.public_url or None
+    api = build_app(bus, callbacks, watching, public_url)
+    a2a = OnFirstUse("offshift_gateway.a2a.app", lambda it: it.build_a2a(bus, callbacks, watching, public_url))
+    web = OnFirstUse("offshift_gateway.web.app", lambda it: it.build_web(bus, watching, settings))
+
+    async def front(scope: Scope, receive: Receive, send: Send) -> None:
+        path = f"{scope['path']}/"
+        app = api if path.startswith(API_PATHS) else a2a if path.startswith(A2A_PATHS) else web
+        await app(scope, receive, send)
+
+    return front

@@ -1,0 +1,3 @@
+from tests.projects.rules import Rule
+
+RULES = {("POST", "/sign-in-links"): Rule("outsider", 201)}
