@@ -37,7 +37,7 @@ def describe(error: ValidationError) -> str:
 
 class Bus:
     def __init__(self, name: str, connection: Connection) -> None:
-        self.name, self.connection = name, connection
+        self.name, self.connection, self.sender = name, connection, connection.sender
         self._broker = connection.broker
         self._routes: dict[type, Route] = {}
 

@@ -45,8 +45,10 @@ async def _undecoded(message: Any) -> Any:
 
 
 class Connection:
-    def __init__(self, url: str, name: str, tasks: Tasks) -> None:
+    def __init__(self, url: str, name: str, tasks: Tasks, *, authority: str = "", host: str = "") -> None:
         self.tasks = tasks
+        self.sender = subjects.host_sender(host) if host and name == "sandboxes" else name
+        """The second word of every subject that it sends on."""
         self.broker = NatsBroker(
             url.split(","),
             name=name,

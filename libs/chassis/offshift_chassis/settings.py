@@ -31,6 +31,8 @@ class Settings(BaseSettings):
     )
 
     nats_url: str = Field(default="", repr=False, description="NATS servers, comma-separated, with credentials.")
+    nats_authority: str = Field(default="", repr=False, description="Who signed their certificates, as PEM text.")
+    host_name: str = Field(default="", pattern="^[a-z0-9]{0,64}$", description="A sandbox host's name on the bus.")
     database_url: str = Field(default="", repr=False, description="PostgreSQL, as a URL or a libpq string.")
     metrics_host: str = Field(default="127.0.0.1", description="Where each process serves `/metrics` and `/healthz`.")
     metrics_port: int = Field(default=0, description="Its port; 0 takes a free one.")

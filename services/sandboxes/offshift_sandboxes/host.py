@@ -12,12 +12,14 @@ from offshift_contracts.envelope import Record
 from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import FENCED, ClaimSandbox, ProbeSandbox, RunStatus, WakeSandbox
 from offshift_contracts.message import Done
-from offshift_contracts.problems import Refusal
+from offshift_contracts.problems import Refusal, Unavailable
+from offshift_contracts.tunnels import OpenTunnel
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.identity import live_directory
 from offshift_sandboxes.layer import Layer
 from offshift_sandboxes.sandbox import Sandbox
+from offshift_sandboxes.tunnels import not_ready
 
 log = structlog.get_logger()
 
@@ -73,6 +75,11 @@ class Host:
     async def probe(self, request: ProbeSandbox, sender: str) -> RunStatus:
         """A sandbox counts as running until its end is in the log, since what it still has to report decides."""
         return RunStatus(status="running" if request.sandbox in self._sandboxes else "failed")
+
+    async def open_tunnel(self, request: OpenTunnel, sender: str) -> Done:
+        if sandbox := self._sandboxes.get(request.sandbox):
+            return await sandbox.tunnels.open(request, sender)
+        raise Unavailable("the sandbox's host is starting") if request.sandbox in self._sandboxes else not_ready()
 
     def _knows(self, sandbox: str) -> bool:
         return sandbox in self._sandboxes or sandbox in self._cleaning

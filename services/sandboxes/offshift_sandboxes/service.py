@@ -8,6 +8,7 @@ from offshift_contracts import subjects
 from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import ProbeSandbox, WakeSandbox
 from offshift_contracts.ids import new_id
+from offshift_contracts.tunnels import OPENERS, OpenTunnel
 from offshift_sandboxes.backends.catalogue import open_backends
 from offshift_sandboxes.backends.settings import BackendSettings
 from offshift_sandboxes.broker.upstream import Upstream
@@ -33,6 +34,7 @@ async def start(service: Service) -> None:
     service.tasks.spawn(every(settings.sweep_seconds, host.sweep))
     bus.on(WakeSandbox, host.wake, senders={"sessions"})
     bus.on(ProbeSandbox, host.probe, senders={"sessions"})
+    bus.on(OpenTunnel, host.open_tunnel, senders=OPENERS)
     await bus.serve(subjects.host(name))
     await consume(bus, SandboxRequested, host.take, at_once=1)
 
