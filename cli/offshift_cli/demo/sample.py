@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from offshift_cli.demo.script import Call, Run, Say, Step
@@ -49,11 +50,12 @@ def git(repository: Path, *arguments: str) -> str:
     return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
-def create(repository: Path) -> None:
-    for name, text in FILES.items():
+def create(repository: Path, files: Mapping[str, str] = FILES, message: str = "Add slug") -> None:
+    for name, text in files.items():
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
         (repository / name).write_text(text)
     git(repository, "init", "--quiet", "--initial-branch=main")
     git(repository, "config", "user.name", "offshift demo")
     git(repository, "config", "user.email", "demo@example.com")
     git(repository, "add", ".")
-    git(repository, "commit", "--quiet", "--message=Add slug")
+    git(repository, "commit", "--quiet", f"--message={message}")
