@@ -40,6 +40,18 @@ class Tasks:
             await asyncio.wait(self._running, timeout=1)
 
 
+async def first_of(*works: Coroutine[Any, Any, None]) -> None:
+    """Run these until one ends, and cancel the others."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    done.pop().result()
+
+
 def backoff(first: float = 0.02, longest: float = 0.5) -> Iterator[float]:
     delay = first
     while True:

@@ -2,15 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import structlog
 
 from offshift_chassis.blobs import SessionBlobs
 from offshift_chassis.sealing import Seal
-from offshift_chassis.tasks import pause
+from offshift_chassis.tasks import first_of, pause
 from offshift_contracts.access import GetSessionKeys, SessionKeys
 from offshift_contracts.hosting import Lease, SyncSandbox, Turn
 from offshift_contracts.message import Event
@@ -235,7 +234,7 @@ class Sandbox:
                     await self._backend.start(self._directory, mounts, self._record.boot.plan.image)
             frames = self._link.run(self._driver.on_frame, self._reporter.room)
             with self.tunnels.through(broker):
-                await _first_of(self._take_turns(boot), self._watch_process(), frames)
+                await first_of(self._take_turns(boot), self._watch_process(), frames)
 
     async def _take_turns(self, boot: Boot) -> None:
         if not self._record.ready:
@@ -267,14 +266,3 @@ class Sandbox:
             while self._record.turn and time.monotonic() < deadline and name in await self._backend.running():
                 await asyncio.sleep(0.2)
         raise Fatal(failure.code, failure.message)
-
-
-async def _first_of(*works: Coroutine[Any, Any, None]) -> None:
-    tasks = [asyncio.create_task(work) for work in works]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    done.pop().result()
