@@ -1,0 +1,1 @@
+"""Runs of scenarios, and verifying a fix."""
