@@ -9,16 +9,23 @@ from offshift_chassis.tasks import Tasks
 from offshift_supervisor import layout
 
 
+class NoTools:
+    are_all = False
+
+    async def list(self):
+        return []
+
+
 class RecordingGuest:
     def __init__(self):
-        self.model, self.scrubber, self.lent_tools = None, Scrubber(), None
+        self.model, self.scrubber, self.lent_tools = None, Scrubber(), NoTools()
         self.allowed, self.refusal, self.ask_refusal = set(), None, None
         self.controls, self.reaches, self.refusals, self.uses, self.failures, self.questions = [], [], [], [], [], []
 
     def control(self, connection):
         self.controls.append(connection)
 
-    def may_reach(self, host):
+    async def may_reach(self, host):
         return host in self.allowed
 
     def reached(self, host):

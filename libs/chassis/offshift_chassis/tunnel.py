@@ -50,7 +50,7 @@ class TunnelEnd:
 
     def __init__(self, bus: Bus, name: str, peer: str, tunnel: str, moved: Callable[[], None] = lambda: None) -> None:
         self._nats, self._moved = bus.connection.broker.connection, moved
-        self._incoming, self._outgoing = subject("*", name, tunnel), subject(bus.name, peer, tunnel)
+        self._incoming, self._outgoing = subject("*", name, tunnel), subject(bus.sender, peer, tunnel)
         self._subscription: Subscription | None = None
         self._loop = asyncio.get_running_loop()
         self._state = self._peer_state = State.OPEN

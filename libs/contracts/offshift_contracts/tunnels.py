@@ -41,5 +41,5 @@ class OpenTunnel(HostRequest[Done]):
 
 
 def subject(sender: str, receiver: str, tunnel: str) -> str:
-    """`receiver` is a service's name, or `subjects.host`."""
+    """`receiver` is the name of the service that opened it, or `subjects.host`."""
     return f"offshift.{sender}.tunnel.{receiver}.{tunnel}"

@@ -1,7 +1,7 @@
 """What the parts of one sandbox share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from offshift_chassis.blobs import SessionBlobs
 from offshift_chassis.bus import Bus
@@ -12,6 +12,7 @@ from offshift_contracts.hosting import Lease
 from offshift_contracts.values import Author
 from offshift_sandboxes.backends.interface import Backend
 from offshift_sandboxes.broker.upstream import Upstream
+from offshift_sandboxes.browser_tools import BrowserToolList
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.kept import KeptCheckouts
 from offshift_sandboxes.model_key import ModelKey
@@ -40,6 +41,7 @@ class HostContext:
     upstream: Upstream
     prebuilds: Prebuilds
     kept: KeptCheckouts
+    browser_tools: BrowserToolList = field(default_factory=BrowserToolList)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from offshift_contracts.reports import HostRefused, ModelFailed, ModelUsed
 from offshift_contracts.values import Cause, Failure, Question
 from offshift_sandboxes.context import Context
 from offshift_sandboxes.driver import Driver
-from offshift_sandboxes.errands import ServiceTools
 from offshift_sandboxes.link import Link
+from offshift_sandboxes.project_hosts import ProjectHosts
+from offshift_sandboxes.service_tools import ServiceTools
 
 MOST_HOSTS = 1000
 MOST_REFUSALS_REPORTED = 50
@@ -27,7 +28,8 @@ class SandboxGuest:
         self._model_key, self.scrubber = context.model_key, context.reporter.scrubber
         self._record, self._reporter, self._settings = context.record, context.reporter, context.host.settings
         self._driver, self._link, self._sandbox = driver, link, context.directory.sandbox
-        self.lent_tools = ServiceTools.of(context)
+        self.lent_tools = ServiceTools(context)
+        self._project_hosts = ProjectHosts(context)
         # A later sandbox of the session runs a setup script that the agent may have edited.
         self._setup_hosts = context.lease.hosts
 
@@ -38,7 +40,12 @@ class SandboxGuest:
     def control(self, connection: socket.socket) -> None:
         self._link.offer(connection)
 
-    def may_reach(self, host: str) -> bool:
+    async def may_reach(self, host: str) -> bool:
+        if not self._is_allowed(host):
+            await self._project_hosts.renew()
+        return self._is_allowed(host)
+
+    def _is_allowed(self, host: str) -> bool:
         known = self._record.hosts if self._setup_hosts is None else self._setup_hosts
         is_first_setup = not self._record.ready and self._setup_hosts is None
         listed = (*self._settings.allowed_hosts, *self._settings.hosts(), *self._record.project_hosts)

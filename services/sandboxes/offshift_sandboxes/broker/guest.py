@@ -11,7 +11,11 @@ from offshift_contracts.values import Question
 
 
 class LentTools(Protocol):
-    """Both may raise a `Refusal`."""
+    """Both methods may raise a `Refusal`."""
+
+    @property
+    def are_all(self) -> bool:
+        """Whether they take the place of `ask`."""
 
     async def list(self) -> Sequence[Tool]: ...
 
@@ -31,13 +35,12 @@ class Guest(Protocol):
     def scrubber(self) -> Scrubber: ...
 
     @property
-    def lent_tools(self) -> LentTools | None:
-        """If there are any, they take the place of `ask`."""
+    def lent_tools(self) -> LentTools: ...
 
     def control(self, connection: socket.socket) -> None:
         """Take over a non-blocking connection whose first byte, already read, was `CONTROL_CHANNEL`."""
 
-    def may_reach(self, host: str) -> bool: ...
+    async def may_reach(self, host: str) -> bool: ...
 
     def reached(self, host: str) -> None: ...
 

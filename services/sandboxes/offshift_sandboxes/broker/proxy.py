@@ -113,10 +113,9 @@ class Proxy:
         """The connection, after the head of its reply if a company's proxy has already been given the request."""
         host, upstream = request.host, self._upstream
         # Before any look-up, since a name sent to a name server is itself a message to the outside.
-        if not self._guest.may_reach(host):
-            raise self._refusal(
-                host, f"{host} is not an allowed host; an operator can add it to OFFSHIFT_ALLOWED_HOSTS"
-            )
+        if not await self._guest.may_reach(host):
+            remedy = "a maintainer can add it to the project's hosts, or an operator to OFFSHIFT_ALLOWED_HOSTS"
+            raise self._refusal(host, f"{host} is not an allowed host; {remedy}")
         try:
             if request.download and upstream.company.proxy_for(request.name, request.port):
                 reply, outside = await upstream.ask_proxy(request.name, request.port, request.download)

@@ -1,6 +1,7 @@
 """offshift's own tools, as a stateless MCP server over streamable HTTP. The `mcp` package is too heavy for this."""
 
 import json
+import re
 from importlib.metadata import version
 from typing import Annotated, Any, Self
 
@@ -22,6 +23,8 @@ Json = dict[str, Any]
 # Newest first. A client of a later revision falls back to these.
 PROTOCOL_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
+
+_OWN_NAMES = re.compile(r"ask|browser_\w+")
 
 ASKED = "The questions were sent. End your turn now; the answers arrive as the next message."
 ASK_DESCRIPTION = (
@@ -57,7 +60,7 @@ def _ask_tool() -> Tool:
 
 async def _list(guest: Guest) -> Json:
     try:
-        tools = await guest.lent_tools.list() if guest.lent_tools else [_ask_tool()]
+        tools = [*(() if guest.lent_tools.are_all else [_ask_tool()]), *await guest.lent_tools.list()]
     except Refusal as refusal:
         return _error(INTERNAL_ERROR, refusal.detail)
     listed = [{"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema} for tool in tools]
@@ -66,7 +69,7 @@ async def _list(guest: Guest) -> Json:
 
 async def _call(name: str, arguments: Json, guest: Guest) -> Json:
     try:
-        if guest.lent_tools:
+        if guest.lent_tools.are_all or name != "ask":
             reply = await guest.lent_tools.call(name, arguments)
         else:
             reply = ToolReply(text=ASKED, questions=Ask.model_validate(arguments).questions)
@@ -94,7 +97,7 @@ async def _outcome(method: Any, params: Json, guest: Guest) -> Json:
             return await _list(guest)
         case "tools/call":
             match params.get("name"), params.get("arguments") or {}:
-                case str(name), dict(arguments) if guest.lent_tools or name == "ask":
+                case str(name), dict(arguments) if guest.lent_tools.are_all or _OWN_NAMES.fullmatch(name):
                     return await _call(name, arguments, guest)
             return _error(INVALID_PARAMS, "name one of the listed tools, and give its arguments as an object")
     return _error(METHOD_NOT_FOUND, "Method not found")
