@@ -1,6 +1,7 @@
 """The HTTP API, put together, and its OpenAPI description."""
 
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 
@@ -37,6 +38,8 @@ TEAM_ROUTES = (
     operating_routes,
     host_routes,
 )
+# FastAPI's would record validation failures, whose values may be secret.
+NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 PROBLEM_RESPONSE = {
     "description": "A problem (RFC 9457)",
     "content": {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
@@ -51,8 +54,7 @@ def build_app(bus: Bus, callbacks: Callbacks, watching: Watching, public_url: st
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        # Its telemetry would record validation failures, whose values may be secret.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        telemetry=NO_TELEMETRY,
         responses={"default": PROBLEM_RESPONSE},
         generate_unique_id_function=lambda route: route.name,
     )

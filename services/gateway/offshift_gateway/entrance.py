@@ -50,15 +50,7 @@ class JsonRequest(Request):
     """A request whose body is bounded, and parsed strictly: `json.loads` would let lone surrogates through."""
 
     async def load(self) -> None:
-        _check_size(int(self.headers.get("content-length", 0)))
-        body = bytearray()
-        try:
-            async for piece in self.stream():
-                body += piece
-                _check_size(len(body))
-        except ClientDisconnect:
-            raise Refusal("invalid_json", "the body was cut short", HTTPStatus.BAD_REQUEST) from None
-        self._body = bytes(body)
+        body = self._body = await bounded_body(self)
         if not body:
             return
         if self.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
@@ -68,6 +60,18 @@ class JsonRequest(Request):
             self._json = from_json(self._body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
         except ValueError as error:
             raise Refusal("invalid_json", f"the body is not valid JSON: {error}", HTTPStatus.BAD_REQUEST) from None
+
+
+async def bounded_body(request: Request) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    try:
+        async for piece in request.stream():
+            body += piece
+            _check_size(len(body))
+    except ClientDisconnect:
+        raise Refusal("invalid_json", "the body was cut short", HTTPStatus.BAD_REQUEST) from None
+    return bytes(body)
 
 
 def _check_size(size: int) -> None:

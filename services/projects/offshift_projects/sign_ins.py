@@ -1,4 +1,4 @@
-"""One-time links, and who is signed in to the web app. A sign-in rests on a token or a linked account, and ends with it."""
+"""One-time links, and who is signed in to the web app. A sign-in ends with the token or account that it rests on."""
 
 from http import HTTPStatus
 

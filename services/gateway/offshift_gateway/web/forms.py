@@ -1,0 +1,43 @@
+"""Reading a form and answering it. `static/forms.js` sends every form, so a refused one keeps what was typed."""
+
+from http import HTTPStatus
+from urllib.parse import parse_qsl
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.datastructures import ImmutableMultiDict
+
+from offshift_contracts.problems import Refusal
+from offshift_gateway.entrance import bounded_body
+
+MOST_FIELDS = 20_000
+
+
+class Form(ImmutableMultiDict[str, str]):
+    def text(self, name: str) -> str:
+        """As typed. A browser sends each line end as CRLF, which would break a script."""
+        return self.get(name, "").replace("\r\n", "\n")
+
+    def line(self, name: str) -> str | None:
+        """Without spaces around it; None if that leaves nothing."""
+        return self.text(name).strip() or None
+
+
+async def read_form(request: Request) -> Form:
+    try:
+        body = (await bounded_body(request)).decode()
+        return Form(parse_qsl(body, keep_blank_values=True, errors="strict", max_num_fields=MOST_FIELDS))
+    except ValueError:
+        detail = f"a form must be UTF-8, with at most {MOST_FIELDS:,} fields"
+        raise Refusal("invalid_form", detail, HTTPStatus.BAD_REQUEST) from None
+
+
+def is_from_script(request: Request) -> bool:
+    return "offshift-script" in request.headers
+
+
+def done(request: Request, location: str, notice: str = "") -> Response:
+    """The form's work is done: go to `location` and show `notice` there. A form with `data-stay` is only cleared."""
+    if is_from_script(request):
+        return JSONResponse({"location": location, "notice": notice})
+    return RedirectResponse(location, HTTPStatus.SEE_OTHER)

@@ -1,0 +1,15 @@
+"""What the pages are made with."""
+
+from typing import NamedTuple
+
+from offshift_chassis.bus import Bus
+from offshift_gateway.permits import RightsChanges
+from offshift_gateway.settings import GatewaySettings
+from offshift_gateway.watching import Watching
+
+
+class Parts(NamedTuple):
+    bus: Bus
+    watching: Watching
+    settings: GatewaySettings
+    rights_changes: RightsChanges

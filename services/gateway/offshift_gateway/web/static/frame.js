@@ -1,0 +1,3 @@
+import "./forms.js";
+import "./refresh.js";
+import "./times.js";
