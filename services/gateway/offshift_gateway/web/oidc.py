@@ -107,9 +107,7 @@ class Provider:
             ):
                 body = await response.json(content_type=None)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            raise _failed(
-                f"the sign-in provider at {url.host} gave no usable answer ({type(error).__name__})"
-            ) from None
+            raise _failed(f"the sign-in provider at {url.host} is not answering ({type(error).__name__})") from None
         if response.status != HTTPStatus.OK or not isinstance(body, dict):
             reason = body.get("error", "") if isinstance(body, dict) else ""
             raise _failed(f"the sign-in provider at {url.host} answered {response.status} {reason}".strip())
