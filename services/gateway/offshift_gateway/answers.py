@@ -10,7 +10,10 @@ from offshift_contracts.views import SessionView
 from offshift_gateway.schemas import GivenAnswers
 
 
-async def submit_answers(bus: Bus, person: str, key: str, view: SessionView, given: GivenAnswers) -> SessionView:
+async def submit_answers(
+    bus: Bus, person: str, key: str, view: SessionView, given: GivenAnswers, *, request: str | None = None
+) -> SessionView:
+    """`request` tells a repeat by itself, for answers that do not name their question."""
     questions = view.pause.questions if view.pause and view.pause.pause == given.pause else ()
     secret = {question.name for question in questions if question.kind == "secret"}
     plain = {question.name for question in questions} - secret
@@ -34,7 +37,7 @@ async def submit_answers(bus: Bus, person: str, key: str, view: SessionView, giv
         Answer(name=item.name, value=item.value if item.name in plain else None, declined=item.declined)
         for item in given.answers
     )
-    request = derived_id(person, key, str(given.pause), *(answer.name for answer in answers))
+    request = request or derived_id(person, key, str(given.pause), *(answer.name for answer in answers))
     return await bus.ask(
         AnswerQuestions(
             person=person, session=view.session, request=request, pause=given.pause, answers=answers, secrets=secrets

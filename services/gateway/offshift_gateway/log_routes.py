@@ -27,10 +27,14 @@ class JsonLines(StreamingResponse):
     media_type = "application/jsonl"
 
 
+class StreamEnded(Exception):
+    """Ends the other jobs of a stream that has no more pieces."""
+
+
 class EventStream(StreamingResponse):
     """Writes each piece whole, with comments in between so that both sides can tell that the other is there.
 
-    It ends when the permit is refused, and the client that reconnects is told why.
+    It ends with its pieces, or when the permit is refused: then the client that reconnects is told why.
     """
 
     media_type = "text/event-stream"
@@ -48,6 +52,7 @@ class EventStream(StreamingResponse):
                 async for piece in self._pieces:
                     await self._permit.require()
                     await write(piece)
+            raise StreamEnded
 
         async def keep_alive() -> None:
             while True:
@@ -62,7 +67,7 @@ class EventStream(StreamingResponse):
                 await self.listen_for_disconnect(receive)
                 for task in tasks:
                     task.cancel()
-        except* Refusal:
+        except* (Refusal, StreamEnded):
             await send({"type": "http.response.body", "body": b""})
 
 

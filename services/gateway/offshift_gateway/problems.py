@@ -1,7 +1,8 @@
 """Every error, as an RFC 9457 problem with a stable `code`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -41,16 +42,16 @@ async def _answer(request: Request, error: Exception) -> Response:
         case Refusal():
             return problem_response(error)
         case RequestValidationError():
-            return problem_response(Refusal("invalid_request", _describe(error)))
+            return problem_response(Refusal("invalid_request", describe_fields(error.errors(), skip=1)))
         case HTTPException(status_code=status):
             code = HTTPStatus(status).name.lower()
             return problem_response(Refusal(code, f"the API has no such {request.method} route", status), error.headers)
     return problem_response(Refusal("internal_error", "the gateway failed; see its log", 500))
 
 
-def _describe(error: RequestValidationError) -> str:
+def describe_fields(errors: Sequence[Any], skip: int = 0) -> str:
     """Names the fields and never their values, which may be secret."""
     return "; ".join(
-        f"{'.'.join(map(str, item['loc'][1:] or item['loc']))[:100]}: {item['msg'].removeprefix('Value error, ')}"
-        for item in error.errors()[:5]
+        f"{'.'.join(map(str, item['loc'][skip:] or item['loc']))[:100]}: {item['msg'].removeprefix('Value error, ')}"
+        for item in errors[:5]
     )

@@ -1,7 +1,7 @@
 """One signed POST, as Standard Webhooks describes it, to an address that the rules allow."""
 
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -53,12 +53,15 @@ class CheckedAddresses(AbstractResolver):
         pass
 
 
-async def post(url: URL, listed: Collection[str], secret: str, message_id: str, body: bytes) -> None:
+async def post(
+    url: URL, listed: Collection[str], secret: str, message_id: str, body: bytes, own_headers: Mapping[str, str] = {}
+) -> None:
     """Return if the receiver took it. A failure's reason is logged, so it never holds the URL, which may be secret."""
     try:
         connector = aiohttp.TCPConnector(resolver=CheckedAddresses(await allowed_addresses(url, listed)))
         now = datetime.now(UTC)
         headers = {
+            **own_headers,
             "content-type": "application/json",
             "user-agent": "offshift",
             "webhook-id": message_id,
