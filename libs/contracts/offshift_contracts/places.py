@@ -18,10 +18,12 @@ class Place(Reply):
     sender: Id = Field(description="Whom the sandbox works for, or last did.")
 
 
-class FindSandbox(Request[Place]):
-    """Refused with 409 `sandbox_not_ready` unless it is ready. The asker checks its person's rights itself."""
-
+class PlacesRequest(Request[Place]):
     topic = "sessions"
+
+
+class FindSandbox(PlacesRequest):
+    """Refused with 409 `sandbox_not_ready` unless it is ready. The asker checks its person's rights itself."""
 
     session: Id
     keep: bool = Field(default=False, description="It is in use, so its idle time starts again.")
