@@ -1,0 +1,1 @@
+"""An agent walks a project's app and proposes scenarios, which a person reviews."""

@@ -1,0 +1,18 @@
+"""Wires explorations into the evaluations service."""
+
+from offshift_evaluations.explorations.dispatch import Dispatcher
+from offshift_evaluations.explorations.errand import EXPLORER
+from offshift_evaluations.explorations.explorations import Explorations
+from offshift_evaluations.explorations.requests import ExplorationRequests
+from offshift_evaluations.explorations.tools import ExplorerTools
+from offshift_evaluations.shared import Shared
+
+
+async def start_explorations(shared: Shared) -> None:
+    """Call it before `bus.serve`."""
+    explorations = Explorations(shared)
+    await explorations.start()
+    dispatcher = Dispatcher(shared, explorations)
+    shared.toolboxes.add(EXPLORER, ExplorerTools(shared, explorations, dispatcher))
+    ExplorationRequests(shared, explorations).register()
+    await dispatcher.start()
