@@ -39,10 +39,12 @@ async def consume(
     at_once: int = 16,
     sender: str = "sessions",
     part: str = "",
+    ready: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
     """Give `handler` each such event until it returns without an error. It may take as long as it needs.
 
     Two parts of one service that both need every event of a type each give their name as `part`.
+    After each event, the next is fetched only once `ready` has returned.
     """
     durable = "-".join(filter(None, (bus.name, part, event_type.message_name)))
     subject = subjects.event(sender, event_type.message_name, "*")
@@ -82,8 +84,11 @@ async def consume(
         bus.connection.tasks.spawn(deliver(message))
         # The next event is fetched only when this returns, so none waits here while another replica has room.
         await room.acquire()
+        if ready:
+            await ready()
 
-    config = ConsumerConfig(durable_name=durable, filter_subject=subject, ack_wait=ACK_WAIT_SECONDS)
+    # With `name`, the filter is part of the request's subject, where bus rights can hold it.
+    config = ConsumerConfig(name=durable, durable_name=durable, filter_subject=subject, ack_wait=ACK_WAIT_SECONDS)
     await bus.connection.declare(lambda: bus.connection.jetstream.add_consumer(subjects.EVENT_STREAM, config))
     subscriber = bus.connection.broker.subscriber(
         subject,

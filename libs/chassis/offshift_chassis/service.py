@@ -54,7 +54,7 @@ async def connected(name: str, settings: Settings) -> AsyncIterator[Service]:
     if not settings.nats_url:
         raise MissingSetting("nats_url")
     tasks = Tasks()
-    connection = Connection(settings.nats_url, name, tasks)
+    connection = Connection(settings.nats_url, name, tasks, authority=settings.nats_authority, host=settings.host_name)
     await connection.open()
     try:
         async with AsyncExitStack() as resources, tasks:

@@ -24,6 +24,7 @@ from offshift_projects.people import People
 from offshift_projects.projects import Projects
 from offshift_projects.quotas import Quotas
 from offshift_projects.settings import ProjectsSettings
+from offshift_projects.sign_ins import SignIns
 from offshift_projects.values import Values
 from offshift_projects.vault import Vault
 
@@ -61,6 +62,7 @@ async def start(service: Service) -> None:
     bus.on(access.GetGitCredential, handlers.get_git_credential, senders={"sandboxes", "publisher"})
     bus.on(access.GetSessionKeys, handlers.get_session_keys, senders={"sandboxes", "publisher"})
     bus.on(access.GetHeldSecrets, handlers.get_held_secrets, senders={"sandboxes", "publisher"})
+    await SignIns(database, directory, people).start(bus)
     await bus.serve()
 
     await consume(bus, PromptSettled, handlers.prompt_settled, at_once=2)

@@ -43,6 +43,7 @@ def session_view(state: Session, position: int) -> SessionView:
         prompts=tuple(view for kind, view in ordered if kind == "prompt"),
         publishes=tuple(view for kind, view in ordered if kind == "publish"),
         position=position,
+        notes=state.notes,
     )
 
 
