@@ -102,14 +102,16 @@ class Previews:
         """A page's many requests share one check."""
 
         async def check() -> Place | Refusal:
+            good_for = 0
             try:
                 await self._require_rights(given)
                 place = await self._bus.ask(FindSandbox(session=given.session, keep=True))
+                good_for = PERMIT_SECONDS
+                return place
             except Refusal as refusal:
-                del self._admissions[given]
                 return refusal
-            asyncio.get_running_loop().call_later(PERMIT_SECONDS, self._admissions.pop, given)
-            return place
+            finally:
+                asyncio.get_running_loop().call_later(good_for, self._admissions.pop, given)
 
         if given not in self._admissions:
             self._admissions[given] = self._bus.connection.tasks.spawn(check())

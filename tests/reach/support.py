@@ -1,0 +1,14 @@
+import asyncio
+from pathlib import Path
+
+PORT = 8123
+FILES = {
+    "app.py": Path(__file__).with_name("app.py").read_text(),
+    ".offshift/start.sh": f"exec python3 app.py {PORT}",
+}
+
+
+async def completed(stack, session):
+    view = await asyncio.to_thread(stack.wait, session)
+    assert (view["error"], view["outcome"]) == (None, "completed")
+    return session
