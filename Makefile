@@ -4,7 +4,7 @@ RUN_PACKAGES := postgresql nats-server bubblewrap git openssh-client
 BROWSER_PACKAGES := chromium ffmpeg
 INSTALL_AGENTS := $(BIN)/python -m offshift_sandboxes.agents.install
 
-.PHONY: demo demo-evaluate test lint bench chaos schemas lock runtime tools
+.PHONY: demo demo-evaluate test test-compose lint bench chaos schemas lock runtime tools
 .NOTPARALLEL:
 
 demo: runtime
@@ -21,6 +21,11 @@ test: lint
 	@$(INSTALL_AGENTS) claude codex opencode
 	@$(BIN)/python -m tests.backends.engine
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-compose: tools
+	@scripts/install-packages git debootstrap iptables iproute2
+	$(BIN)/python -m tests.compose.images
+	$(BIN)/pytest tests/compose/main_job.py
 
 lint: tools
 	$(BIN)/ruff check

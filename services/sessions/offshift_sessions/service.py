@@ -11,6 +11,7 @@ from offshift_sessions.checkpoints import Checkpoints
 from offshift_sessions.core.decision import Policy
 from offshift_sessions.handlers.callers import CallerHandlers
 from offshift_sessions.handlers.clock import TICK_SECONDS, Clock
+from offshift_sessions.handlers.hosts import HostHandlers
 from offshift_sessions.handlers.notes import NoteHandlers
 from offshift_sessions.handlers.reading import ReadingHandlers
 from offshift_sessions.handlers.workers import WorkerHandlers
@@ -41,5 +42,6 @@ async def start(service: Service) -> None:
     ReadingHandlers(sessions, bus).register()
     NoteHandlers(sessions, bus).register()
     WorkerHandlers(sessions, bus, settings.lease_seconds).register()
+    await HostHandlers(sessions, bus).start()
     await bus.serve()
     service.tasks.spawn(every(TICK_SECONDS, Clock(sessions, bus, settings).tick))
