@@ -92,14 +92,17 @@ class Dispatcher:
 
     async def _prompt_settled(self, settled: PromptSettled, record: Record) -> None:
         if settled.caller != self._bus.name or settled.reply_to != LOG_PREFIX + record.subject:
-            return None
+            return
+        started = (await self._explorations.read(record.subject)).started
         if settled.outcome == "failed" and settled.failure:
-            started = (await self._explorations.read(record.subject)).started
-            return await self._explorations.fail(started, settled.failure.code, settled.failure.message)
-        ending: Ending = "finished" if settled.outcome == "completed" else "stopped"
-        await self._explorations.decide(
-            record.subject, lambda state, now: rules.end(state, ending, report=settled.answer), cause=record.id
-        )
+            await self._explorations.fail(started, settled.failure.code, settled.failure.message)
+        else:
+            ending: Ending = "finished" if settled.outcome == "completed" else "stopped"
+            await self._explorations.decide(
+                record.subject, lambda state, now: rules.end(state, ending, report=settled.answer), cause=record.id
+            )
+        # A sandbox whose turn was cut short is kept until that turn has been saved.
+        await release(self._bus, started.person, started.exploration)
 
     async def _project_deleted(self, deleted: ProjectDeleted, record: Record) -> None:
         if exploration := await self._explorations.open_in(deleted.project_id):

@@ -21,9 +21,7 @@ def edit(state: Exploration, request: str, number: int, scenario: Scenario) -> l
     check_size(scenario)
     if any(other.scenario.key == scenario.key for other in state.candidates.values() if other.number != number):
         raise Refusal("candidate_exists", f"another candidate has the key {scenario.key}", HTTPStatus.CONFLICT)
-    return (
-        [CandidateEdited(request=request, number=number, scenario=scenario)] if scenario != candidate.scenario else []
-    )
+    return [CandidateEdited(request=request, number=number, scenario=scenario)]
 
 
 def to_change(state: Exploration, request: str, numbers: Sequence[int], verdict: Verdict) -> list[Candidate]:

@@ -44,9 +44,9 @@ def step(state: Exploration, call: str, now: datetime) -> list[Event]:
     """Only a step past the budget ends the walk, so an explorer that has used it up can still propose."""
     if state.ended or call in state.steps:
         return []
-    return expire(state, now) or (
-        [events.ExplorerStepped(call=call)] if state.steps_left else end(state, "out_of_steps")
-    )
+    if not state.steps_left:
+        return end(state, "out_of_steps")
+    return expire(state, now) or [events.ExplorerStepped(call=call)]
 
 
 def propose(state: Exploration, call: str, finding: Finding) -> list[Event]:
