@@ -37,6 +37,8 @@ async def refusal_of(bus, place, kind):
 
 
 async def test_the_app_is_reached_and_an_errand_on_saved_work_runs_the_changed_one(stack, join, repository):
+    build = {".offshift/setup.sh": "cp app.py ~/built.py", ".offshift/start.sh": f"exec python3 ~/built.py {PORT}"}
+    repository.commit(build)
     bus, project = await join(stack, "evaluations"), add_project(stack, repository)
     author = await completed(stack, stack.start(project, "sed -i s/hello/mended/ app.py", publish=False))
     place = await bus.ask(FindSandbox(session=author))

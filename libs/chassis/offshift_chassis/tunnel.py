@@ -159,7 +159,8 @@ class TunnelEnd:
             await self._arrived.wait()
 
     async def _beat(self, connection: socket.socket) -> None:
-        while self._loop.time() - self._heard < SILENCE_SECONDS:
+        # What a side sent before it closed waits for a slow reader.
+        while self._peer_state == State.CLOSED or self._loop.time() - self._heard < SILENCE_SECONDS:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             await self._publish()
             self._end_if_done(connection)

@@ -151,7 +151,8 @@ class Boot:
         await self._layer.clear()
         if kept:
             await self._context.host.kept.take(kept, self._layer)
-        elif self._runs_steps:
+        # A seed's work is there to be checked, so nothing that setup built from the code before it may be left.
+        elif self._runs_steps and not (self._errand and self._errand.seed):
             if not state.has_built and self._prebuilds.is_building(state.key):
                 self._step("prebuild")
                 await self._prebuilds.built(state.key)

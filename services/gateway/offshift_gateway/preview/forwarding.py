@@ -35,7 +35,7 @@ class _Tunnels(aiohttp.BaseConnector):
         super().__init__(limit=0)
         self._bus = bus
 
-    async def _create_connection(self, *_: Any, **__: Any) -> ResponseHandler:  # type: ignore[override]
+    async def _create_connection(self, *_: Any, **__: Any) -> ResponseHandler:
         tunnel = await open_tunnel(self._bus, _place.get(), "app")
         return (await self._loop.create_unix_connection(self._factory, sock=tunnel))[1]
 
