@@ -5,10 +5,10 @@ import sys
 import time
 from argparse import Namespace
 from functools import partial
-from pathlib import Path
 
 from offshift_cli.client.actions import Actions, report, table
 from offshift_cli.client.api import Api, Json, path_of, with_query
+from offshift_cli.client.keyboard import read_file
 from offshift_cli.client.progress import Progress, event_name
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import BOLD, DIM, GREEN, RED, YELLOW, Screen, notice, say
@@ -128,9 +128,9 @@ def _edit(api: Api, options: Namespace) -> None:
         raise CommandError("say what to change: --key, --title, --group or --steps", 2)
     if "steps" in changes:
         try:
-            changes["steps"] = json.loads(Path(options.steps).read_bytes())
-        except (OSError, ValueError) as error:
-            raise CommandError(f"cannot read steps as JSON from {options.steps}: {error}", 2) from None
+            changes["steps"] = json.loads(read_file(options.steps))
+        except (ValueError, RecursionError) as error:
+            raise CommandError(f"{options.steps} does not hold steps as JSON: {error}", 2) from None
     scenarios = {each["number"]: each["scenario"] for each in api.get(_path(options))["candidates"]}
     if options.number not in scenarios:
         raise CommandError(f"there is no candidate {options.number}")

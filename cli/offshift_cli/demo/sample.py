@@ -59,3 +59,7 @@ def create(repository: Path, files: Mapping[str, str] = FILES, message: str = "A
     git(repository, "config", "user.email", "demo@example.com")
     git(repository, "add", ".")
     git(repository, "commit", "--quiet", f"--message={message}")
+
+
+def published_branch(repository: Path) -> str:
+    return git(repository, "for-each-ref", "--format=%(refname:short)", "refs/heads/offshift/")

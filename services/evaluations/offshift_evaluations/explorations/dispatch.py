@@ -1,6 +1,5 @@
 """Starting and stopping what an exploration uses. Each step follows a committed event, and may run twice."""
 
-from collections.abc import Awaitable
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 from offshift_chassis.bus import describe
 from offshift_chassis.consumer import consume
 from offshift_chassis.errands import is_passing, release
-from offshift_contracts.browser import START_SECONDS, CloseWindow, DriveBrowser, StopBrowser
+from offshift_contracts.browser import START_SECONDS, DriveBrowser
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.explorations import Ending, ExplorationEnded, ExplorationPrepared, ExplorationStarted
@@ -19,7 +18,7 @@ from offshift_evaluations.explorations import rules
 from offshift_evaluations.explorations.errand import explorer_session
 from offshift_evaluations.explorations.explorations import LOG_PREFIX, Explorations
 from offshift_evaluations.shared import Shared
-from offshift_evaluations.stage import start_browser
+from offshift_evaluations.stage import close_window, start_browser, stop_browser
 
 PART = "explorations"
 
@@ -44,10 +43,10 @@ class Dispatcher:
         state = await self._explorations.read(exploration)
         if not (state.ended and state.prepared):
             return
-        whose = {"person": state.started.person, "session": state.started.sandbox_session}
-        await release(self._bus, state.started.person, exploration)
-        for request in (CloseWindow(**whose, window=exploration), StopBrowser(**whose, start=exploration)):
-            await _unless_gone(self._bus.ask(request, patience=START_SECONDS))
+        person, session = state.started.person, state.started.sandbox_session
+        await release(self._bus, person, exploration)
+        await close_window(self._bus, person, session, exploration)
+        await stop_browser(self._bus, person, session, exploration)
         await self._explorations.decide(exploration, lambda state, now: rules.close(state), cause="closed")
 
     async def _started(self, started: ExplorationStarted, record: Record) -> None:
@@ -108,11 +107,3 @@ class Dispatcher:
         if exploration := await self._explorations.open_in(deleted.project_id):
             started = (await self._explorations.read(exploration)).started
             await self._explorations.fail(started, "project_deleted", "the project was deleted")
-
-
-async def _unless_gone(stopping: Awaitable[object]) -> None:
-    try:
-        await stopping
-    except Refusal as refusal:
-        if is_passing(refusal):
-            raise
