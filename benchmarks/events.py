@@ -6,9 +6,18 @@ import statistics
 import time
 from contextlib import AsyncExitStack
 
-from benchmarks.bench import SESSIONS, Bench, Figure, Figures, median_of
+from benchmarks.bench import OUTPUT, SESSIONS, Bench, Figure, Figures, median_of
 
 SENT = re.compile(rb'"sent":([\d.]+)')
+THROUGHPUT = {1: "events, 1 session", 20: "events, 20 sessions"}
+READING = "reading 10,000 events"
+READING_AFTER_RESTART = f"{READING}, first after a restart"
+JOINING = "a new viewer's first event, during a long tool call"
+
+
+def percentiles(rate: int, seconds: list[float]) -> list[Figure]:
+    cuts = statistics.quantiles(seconds, n=100, method="inclusive")
+    return [Figure(f"event to client at {rate:,} a second, p{rank}", 1000 * cuts[rank - 1], "ms") for rank in (50, 99)]
 
 
 async def _journeys(bench: Bench, *, sessions: int, count: int, rate: int = 0) -> list[tuple[float, float]]:
@@ -30,7 +39,7 @@ async def _journeys(bench: Bench, *, sessions: int, count: int, rate: int = 0) -
 
 
 async def throughput(bench: Bench) -> Figures:
-    for sessions, name in ((1, "events, 1 session"), (20, "events, 20 sessions")):
+    for sessions, name in THROUGHPUT.items():
         sent, arrived = zip(*await _journeys(bench, sessions=sessions, count=30_000 // sessions), strict=True)
         yield Figure(name, len(sent) / (max(arrived) - min(sent)), "a second")
 
@@ -38,10 +47,8 @@ async def throughput(bench: Bench) -> Figures:
 async def latency(bench: Bench) -> Figures:
     for rate, seconds in ((20, 10), (4000, 4)):
         journeys = await _journeys(bench, sessions=1, count=rate * seconds, rate=rate)
-        delays = [1000 * (arrived - sent) for sent, arrived in journeys]
-        percentiles = statistics.quantiles(delays, n=100, method="inclusive")
-        for rank in (50, 99):
-            yield Figure(f"sandbox to SSE client at {rate:,} events a second, p{rank}", percentiles[rank - 1], "ms")
+        for figure in percentiles(rate, [arrived - sent for sent, arrived in journeys]):
+            yield figure
         # An agent that is held up stamps its events late, which would hide the wait.
         if (reached := len(journeys) / (journeys[-1][0] - journeys[0][0])) < rate * 0.95:
             yield Figure("  but the agent could send only", reached, "a second")
@@ -65,8 +72,19 @@ async def reading(bench: Bench) -> Figures:
         assert len(SENT.findall(log)) == count
         return seconds
 
-    yield await median_of("reading 10,000 events as SSE", stream)
-    yield await median_of("reading 10,000 events as JSON Lines", download)
+    yield await median_of(f"{READING} as SSE", stream)
+    yield await median_of(READING, download)
     bench.stack.kill("services")
     await asyncio.to_thread(bench.stack.wait_healthy)
-    yield Figure("reading 10,000 events as JSON Lines, first after the services restart", 1000 * await download(), "ms")
+    yield Figure(READING_AFTER_RESTART, 1000 * await download(), "ms")
+
+
+async def joining(bench: Bench) -> Figures:
+    session = await bench.start(bench.repository(), "echo began; sleep 8")
+    async with bench.watch(session) as watcher:
+        await watcher.until(OUTPUT)
+    await asyncio.sleep(0.5)
+    began = time.time()
+    async with bench.watch(session) as watcher:
+        await watcher.until(b"data:")
+        yield Figure(JOINING, 1000 * (time.time() - began), "ms")

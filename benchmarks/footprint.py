@@ -14,6 +14,7 @@ from pathlib import Path
 from benchmarks.bench import Bench, Figure, Figures, median_of
 
 IDLE_SECONDS = 10
+UP = "start to ready, second start"
 
 
 async def up(bench: Bench) -> Figures:
@@ -23,13 +24,16 @@ async def up(bench: Bench) -> Figures:
         bench.stack.up()
         return time.time() - began
 
-    yield await median_of("`offshift up` to ready, second start", once, times=3)
+    yield await median_of(UP, once, times=3)
 
 
-async def idle(bench: Bench) -> Figures:
+def idle(bench: Bench) -> Figures:
     """The launcher and all below it, PostgreSQL and NATS included, just after a start."""
+    return idle_cost(bench.stack.record["pid"])
+
+
+async def idle_cost(launcher: int) -> Figures:
     await asyncio.sleep(2)
-    launcher = bench.stack.record["pid"]
     before = _cpu_seconds(launcher)
     await asyncio.sleep(IDLE_SECONDS)
     yield Figure("idle CPU", 100 * (_cpu_seconds(launcher) - before) / IDLE_SECONDS, "% of a core")

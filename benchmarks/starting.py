@@ -2,11 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from benchmarks.bench import OUTPUT, Bench, Figure, Figures, median_of, moment_when
 from offshift_cli.demo.script import Say
 from tests.harness import Repository
+
+CLAUDE_WARM = "request to first model request, warm"
+CLAUDE_COLD = "request to first model request, not warm"
 
 
 async def _to_first_output(bench: Bench, repository: Repository) -> float:
@@ -53,14 +57,15 @@ async def claude(bench: Bench) -> Figures:
 
 async def accepting(bench: Bench) -> Figures:
     """The sessions really start, so their sandboxes compete for the processors."""
-    repository, clients, each = bench.repository(), 8, 50
+    repository = bench.repository()
     await _to_first_output(bench, repository)
+    yield await accepted_by(lambda: bench.start(repository, "true"))
 
+
+async def accepted_by(start: Callable[[], Awaitable[str]], clients: int = 8, each: int = 50) -> Figure:
     async def client() -> list[str]:
-        return [await bench.start(repository, "true") for _ in range(each)]
+        return [await start() for _ in range(each)]
 
     began = time.time()
-    accepted = {
-        session for sessions in await asyncio.gather(*(client() for _ in range(clients))) for session in sessions
-    }
-    yield Figure(f"sessions accepted, {clients} clients", len(accepted) / (time.time() - began), "a second")
+    accepted = {session for ids in await asyncio.gather(*(client() for _ in range(clients))) for session in ids}
+    return Figure(f"sessions accepted, {clients} clients", len(accepted) / (time.time() - began), "a second")

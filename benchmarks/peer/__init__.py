@@ -1,0 +1,1 @@
+"""OpenHands, run beside offshift on the same work."""
