@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from a2a.types import Task, TaskArtifactUpdateEvent, TaskStatus, TaskStatusUpdateEvent
 
@@ -64,14 +64,14 @@ class Frames:
                         break
             then = replace(then, position=position)
         yield Frame(seen, await self._tasks.whole(then))
-        if not (then.ending or (then.questions and then.pause == now.pause and then.questions == now.questions)):
+        if not (then.ending or (then.questions and then.standing == now.standing)):
             async with aclosing(self._after(then, now, seen)) as frames:
                 async for frame in frames:
                     yield frame
 
     async def _after(self, before: Progress, now: Progress, seen: int) -> AsyncGenerator[Frame]:
         """To the end, or to a question that was not already answered `now`."""
-        ids = {"task_id": now.task_id, "context_id": now.session}
+        ids: dict[str, Any] = {"task_id": now.task_id, "context_id": now.session}
         async with aclosing(self._steps(before)) as steps:
             async for progress, position, event, time in steps:
                 status: TaskStatus | None = None
@@ -85,10 +85,7 @@ class Frames:
                         yield Frame(number, TaskArtifactUpdateEvent(artifact=artifact, last_chunk=True, **ids))
                 if status is not None:
                     status.timestamp.FromDatetime(time)
-                    is_open = position > now.position or (progress.pause, progress.questions) == (
-                        now.pause,
-                        now.questions,
-                    )
+                    is_open = position > now.position or progress.standing == now.standing
                     is_last = bool(progress.ending or (progress.questions and is_open))
                     yield Frame(_number(position), TaskStatusUpdateEvent(status=status, **ids), is_last)
                     if is_last:

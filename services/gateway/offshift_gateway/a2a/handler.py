@@ -119,8 +119,7 @@ class Handler(RequestHandler):
         self, params: types.DeleteTaskPushNotificationConfigRequest, context: Context
     ) -> None:
         with as_protocol_errors():
-            if params.id in await self._pushes.configs(listener := await self._listener(params.task_id)):
-                await self._pushes.delete(listener, params.id)
+            await self._pushes.delete(await self._listener(params.task_id), params.id)
 
     async def on_get_extended_agent_card(
         self, params: types.GetExtendedAgentCardRequest, context: Context

@@ -63,7 +63,7 @@ class Progress:
     @property
     def standing(self) -> object:
         """What a caller is told of when it changes."""
-        return self.has_turn, self.questions, self.ending is not None
+        return self.has_turn, self.pause, self.questions, self.ending is not None
 
     def after(self, event: Message | None) -> Self:
         match event:

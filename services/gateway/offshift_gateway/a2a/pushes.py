@@ -13,6 +13,7 @@ from offshift_gateway.receivers import Receivers
 JOB_PREFIX = "push_"
 CONFIGS_PER_TASK = 10
 
+# `id` is a digest of the caller's, which may be any text.
 _SCHEMA = """
 CREATE TABLE push_configs (
     session text, prompt text, person text, id text, receiver text NOT NULL, sealed text NOT NULL,
@@ -71,7 +72,7 @@ class Pushes:
 
     async def set(self, listener: Listener, config: PushConfig, receiver: str) -> None:
         sealed = self._receivers.seal(config.model_dump_json(), listener.prompt)
-        row = {"id": config.id, "receiver": receiver, "sealed": sealed, "limit": CONFIGS_PER_TASK}
+        row = {"id": derived_id(config.id), "receiver": receiver, "sealed": sealed, "limit": CONFIGS_PER_TASK}
         if not await self._database.rows(_SET, dict(listener) | row):
             raise Refusal("too_many_push_configs", f"a task takes {CONFIGS_PER_TASK} push configurations from a caller")
         # The task may have paused or ended before the row was there.
@@ -83,14 +84,14 @@ class Pushes:
 
     async def configs(self, listener: Listener) -> dict[str, PushConfig]:
         rows = await self._database.rows(f"SELECT * FROM push_configs WHERE {_OWN} ORDER BY id", dict(listener))
-        return {
-            row["id"]: PushConfig.model_validate_json(self._receivers.unseal(row["sealed"], listener.prompt))
-            for row in rows
-        }
+        configs = (
+            PushConfig.model_validate_json(self._receivers.unseal(row["sealed"], listener.prompt)) for row in rows
+        )
+        return {config.id: config for config in configs}
 
     async def delete(self, listener: Listener, config: str) -> None:
         await self._database.rows(
-            f"DELETE FROM push_configs WHERE {_OWN} AND id = %(id)s", dict(listener) | {"id": config}
+            f"DELETE FROM push_configs WHERE {_OWN} AND id = %(id)s", dict(listener) | {"id": derived_id(config)}
         )
 
     async def announce(self, session: str, prompt: str, pause: int | None) -> None:
@@ -108,7 +109,8 @@ class Pushes:
 
         push = Push.model_validate_json(job.payload)
         listener = push.listener
-        if not (config := (await self.configs(listener)).get(push.config)):
+        configs = {derived_id(name): config for name, config in (await self.configs(listener)).items()}
+        if not (config := configs.get(push.config)):
             return
         tasks = Tasks(self._bus, listener.person, config.server_url)
         try:
