@@ -90,6 +90,11 @@ class Api:
             raise Problem("unavailable", "offshift is not up: run `offshift up --detach`, or set OFFSHIFT_URL")
         return cls(found, token or local_token())
 
+    @property
+    def address(self) -> str:
+        """Of the API, to show to people."""
+        return f"{self._parts.scheme}://{self._parts.netloc.rpartition('@')[2]}{self._parts.path.rstrip('/')}/api/v1"
+
     def get(self, path: str, *, patience: float | None = READ_PATIENCE_SECONDS) -> Json:
         return self._call("GET", path, patience, _read_json)
 

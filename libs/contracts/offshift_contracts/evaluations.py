@@ -140,7 +140,7 @@ class AtRun(EvaluationsRequest[ReplyT], Generic[ReplyT]):
 
 
 class GetRun(AtRun[RunView]):
-    pass
+    cases: bool = Field(default=True, description="False leaves them out.")
 
 
 class StopRun(AtRun[RunView]):
@@ -192,11 +192,17 @@ class TrialStarted(RunEvent):
     case: int
 
 
-class TrialUsedTool(RunEvent):
+class TrialCalledTool(RunEvent):
     call: Id
     tool: str
-    error: str | None
+
+
+class TrialToolReplied(RunEvent):
+    call: Id
+    error: str | None = None
+    is_fatal: bool = Field(default=False, description="The browser or the sandbox was gone.")
     recording: Id | None = None
+    screenshot: Id | None = None
 
 
 class TrialAnswered(RunEvent):

@@ -11,6 +11,8 @@ from offshift_contracts.message import Event, Model, Reply, ReplyT
 from offshift_contracts.values import Failure, Outcome
 from offshift_contracts.views import SandboxState
 
+SANDBOX_LOG_PREFIX = "sandbox_"
+
 HelpKind = Literal["coding_agent", "setup_assistant"]
 StopReason = Literal["asked", "repository_changed", "project_deleted"]
 

@@ -4,6 +4,8 @@ from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_chassis.service import Service
 from offshift_chassis.settings import Settings
+from offshift_evaluations.explorations.wiring import start_explorations
+from offshift_evaluations.runs.wiring import start_runs
 from offshift_evaluations.scenarios.library import Library
 from offshift_evaluations.scenarios.requests import ScenarioRequests
 from offshift_evaluations.shared import Shared
@@ -18,4 +20,6 @@ async def start(service: Service) -> None:
     await library.start()
     shared = Shared(bus, service.tasks, logs, outbox, library, Toolboxes(bus))
     ScenarioRequests(bus, shared.library).register()
+    await start_runs(shared)
+    await start_explorations(shared)
     await bus.serve()

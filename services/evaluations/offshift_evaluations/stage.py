@@ -1,9 +1,11 @@
 """The sandbox and the browser that a run or an exploration works in."""
 
 from http import HTTPStatus
+from typing import Any
 
 from offshift_chassis.bus import Bus
-from offshift_contracts.browser import START_SECONDS, BrowserView, StartBrowser
+from offshift_chassis.errands import is_passing
+from offshift_contracts.browser import START_SECONDS, AtBrowser, BrowserView, CloseWindow, StartBrowser, StopBrowser
 from offshift_contracts.places import NOT_READY
 from offshift_contracts.problems import Refusal
 from offshift_contracts.project_sandbox import GetProjectSandbox
@@ -19,5 +21,22 @@ async def ready_sandbox(bus: Bus, person: str, project: str) -> str:
 
 
 async def start_browser(bus: Bus, person: str, session: str, start: str) -> BrowserView:
-    """End with `StopBrowser` and the same `start`, which leaves a browser that was running before."""
     return await bus.ask(StartBrowser(person=person, session=session, start=start), patience=2 * START_SECONDS)
+
+
+async def close_window(bus: Bus, person: str, session: str, window: str) -> None:
+    await _tidy(bus, CloseWindow(person=person, session=session, window=window))
+
+
+async def stop_browser(bus: Bus, person: str, session: str, start: str) -> None:
+    """A browser that was running before this `start` is left."""
+    await _tidy(bus, StopBrowser(person=person, session=session, start=start))
+
+
+async def _tidy(bus: Bus, request: AtBrowser[Any]) -> None:
+    """What is gone already needs no tidying."""
+    try:
+        await bus.ask(request, patience=START_SECONDS)
+    except Refusal as refusal:
+        if is_passing(refusal):
+            raise

@@ -46,7 +46,7 @@ def server_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
     @router.post("/views/rebuild", status_code=HTTPStatus.NO_CONTENT)
     async def rebuild_views(request: Request) -> None:
         """Drop every view and build it again from the logs."""
-        for service in ("sessions", "projects"):
+        for service in ("sessions", "projects", "evaluations"):
             await bus.ask(RebuildViews(person=request.user), to=service, timeout=600)
 
     @router.get("/callback-secret")

@@ -14,12 +14,13 @@ from offshift_contracts.commands import Enqueue, GetSession, PublishAgain, SendP
 from offshift_contracts.envelope import Record
 from offshift_contracts.people import ADMIN
 from offshift_contracts.problems import Refusal
+from offshift_contracts.scenarios import ExportScenarios
 from offshift_contracts.values import Failure
 from offshift_projects.boots.errands import boot_session, help_session
 from offshift_projects.boots.history import read_history
-from offshift_projects.boots.install import install_files, install_script
+from offshift_projects.boots.install import SCENARIOS_FILE, install_files, install_script
 from offshift_projects.boots.rules import Decision
-from offshift_projects.boots.sandboxes import LOG_PREFIX, ProjectSandboxes
+from offshift_projects.boots.sandboxes import ProjectSandboxes
 from offshift_projects.boots.state import ProjectSandbox
 from offshift_projects.projects import Projects
 from offshift_projects.state import Project
@@ -42,7 +43,7 @@ class Dispatcher:
         self, event_type: type[EventT], step: Callable[[EventT, Project, ProjectSandbox], Awaitable[None]]
     ) -> None:
         async def handle(event: EventT, record: Record) -> None:
-            if project := await self._projects.find(record.subject.removeprefix(LOG_PREFIX)):
+            if project := await self._projects.find(record.subject.removeprefix(events.SANDBOX_LOG_PREFIX)):
                 await step(event, project, await self._sandboxes.read(project.id))
 
         await consume(self._bus, event_type, handle, sender=self._bus.name)
@@ -99,6 +100,9 @@ class Dispatcher:
                 files = install_files(project, await read_history(self._bus, install.session))
             except tomllib.TOMLDecodeError as error:
                 raise Refusal("invalid_settings", f"offshift.toml cannot be read: {error}") from None
+            scenarios = await self._bus.ask(ExportScenarios(person=install.person, project=project.name))
+            if scenarios.count:
+                files |= {SCENARIOS_FILE: scenarios.yaml}
             return SendPrompt.model_validate({**asked, "reply_to": project.id, "text": install_script(files)})
 
         def refused(decision: Decision, failure: Failure) -> None:

@@ -10,6 +10,7 @@ from offshift_supervisor.boot.commit import clean
 from offshift_supervisor.boot.recipe import SCRIPTS, TOML, missing_files
 
 MESSAGE = "Add what offshift needs to boot this project"
+SCENARIOS_FILE = ".offshift/scenarios.yaml"
 
 
 def install_files(project: Project, boot: History) -> dict[str, str]:

@@ -7,13 +7,12 @@ from offshift_chassis.errands import is_passing
 from offshift_chassis.store import Store
 from offshift_contracts.message import Event
 from offshift_contracts.problems import Refusal
-from offshift_contracts.project_sandbox import Helper
+from offshift_contracts.project_sandbox import SANDBOX_LOG_PREFIX, Helper
 from offshift_projects.boots.rules import Decision, HelpOffer
 from offshift_projects.boots.state import ProjectSandbox
 from offshift_projects.models import Models
 from offshift_projects.state import Project
 
-LOG_PREFIX = "sandbox_"
 # One for each provider, of the agents that can be left without a shell.
 ASSISTANT_AGENTS = ("claude", "codex")
 
@@ -23,7 +22,7 @@ class ProjectSandboxes:
         self._store, self._models, self.most_tries = store, models, most_tries
 
     async def read(self, project_id: str) -> ProjectSandbox:
-        return (await self._store.read(LOG_PREFIX + project_id)).state
+        return (await self._store.read(SANDBOX_LOG_PREFIX + project_id)).state
 
     async def decide(
         self, project_id: str, command: Callable[[Decision], None], *, actor: str, cause: str
@@ -33,7 +32,7 @@ class ProjectSandboxes:
             command(decision)
             return decision.events
 
-        return (await self._store.execute(LOG_PREFIX + project_id, events, actor=actor, cause=cause)).state
+        return (await self._store.execute(SANDBOX_LOG_PREFIX + project_id, events, actor=actor, cause=cause)).state
 
     async def offer(self, project: Project) -> HelpOffer:
         agent, model = project.settings.agent, project.settings.model

@@ -1,0 +1,37 @@
+"""Wires the runs into the evaluations service."""
+
+from pydantic import Field, PositiveFloat
+
+from offshift_chassis.settings import Settings
+from offshift_chassis.tasks import every, when_available
+from offshift_evaluations.runs.agent_tools import AgentTools
+from offshift_evaluations.runs.dispatch import Dispatcher
+from offshift_evaluations.runs.errands import AGENT, JUDGE
+from offshift_evaluations.runs.fixes import Fixes
+from offshift_evaluations.runs.judge_tools import JudgeTools
+from offshift_evaluations.runs.replays import Replays
+from offshift_evaluations.runs.requests import RunRequests
+from offshift_evaluations.runs.runs import Runs
+from offshift_evaluations.runs.trials import Trials
+from offshift_evaluations.runs.waiting import Waiting
+from offshift_evaluations.shared import Shared
+
+LONGEST_TICK_SECONDS = 15
+
+
+class RunsSettings(Settings):
+    run_wait_seconds: PositiveFloat = Field(default=3600, description="How long a run waits for its sandbox to boot.")
+
+
+async def start_runs(shared: Shared) -> None:
+    """Call it before `bus.serve`."""
+    bus, runs, wait_seconds = shared.bus, Runs(shared), RunsSettings().run_wait_seconds
+    await runs.start()
+    await when_available(runs.fill_rows)
+    waiting, replays, tools = Waiting(bus, runs), Replays(bus, runs), AgentTools(bus, runs)
+    shared.toolboxes.add(AGENT, tools)
+    shared.toolboxes.add(JUDGE, JudgeTools(runs))
+    RunRequests(bus, runs, shared.library, wait_seconds).register()
+    trials, fixes = Trials(bus, runs, replays, tools), Fixes(bus, runs, shared.library)
+    await Dispatcher(bus, runs, waiting, replays, trials, fixes).start()
+    shared.tasks.spawn(every(min(wait_seconds / 4, LONGEST_TICK_SECONDS), waiting.tick))
