@@ -48,7 +48,8 @@ class Wire:
         return response.json()
 
     def result(self, method, **params):
-        assert "result" in (answer := self.ask(method, **params)), answer
+        answer = self.ask(method, **params)
+        assert "result" in answer, answer
         return answer["result"]
 
     def error(self, method, **params):
