@@ -4,7 +4,7 @@ RUN_PACKAGES := postgresql nats-server bubblewrap git openssh-client
 BROWSER_PACKAGES := chromium ffmpeg
 INSTALL_AGENTS := $(BIN)/python -m offshift_sandboxes.agents.install
 
-.PHONY: demo demo-evaluate test test-compose lint bench chaos schemas lock runtime tools
+.PHONY: demo demo-evaluate test test-compose lint fuzz bench chaos schemas lock runtime tools
 .NOTPARALLEL:
 
 demo: runtime
@@ -33,6 +33,9 @@ lint: tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m offshift_contracts.schemas --check schemas
+
+fuzz: runtime tools
+	FUZZ_EXAMPLES=100 $(BIN)/pytest tests/openapi
 
 bench: runtime tools
 	$(BIN)/python -m benchmarks

@@ -25,7 +25,7 @@ COMMANDS = {
     "browser": ("offshift_cli.client.browser", "start, show or stop a sandbox's browser, and save its recordings"),
     "account": ("offshift_cli.client.browser", "set, check or remove a project's test account"),
     "explore": ("offshift_cli.client.explorations", "have an agent walk a project's app, and review what it proposes"),
-    "scenario": ("offshift_cli.client.evaluations", "list, import, export or remove a project's scenarios"),
+    "scenario": ("offshift_cli.client.scenarios", "list, import, export or remove a project's scenarios"),
     "eval": ("offshift_cli.client.evaluations", "run a project's scenarios, show results, or have failures fixed"),
     "user": ("offshift_cli.client.users", "add or remove people, their tokens and their linked accounts"),
     "usage": ("offshift_cli.client.quotas", "show sandboxes, model tokens and browser minutes, by project and person"),
