@@ -4,18 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any
 
 import aiohttp
-from aiohttp.client_proto import ResponseHandler
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 from yarl import URL
 
+from offshift_chassis.app_http import AppConnector
 from offshift_chassis.bus import Bus
 from offshift_chassis.tasks import first_of
-from offshift_chassis.tunnel import open_tunnel
 from offshift_contracts.places import Place
 from offshift_contracts.problems import Refusal
 from offshift_contracts.tunnels import APP_UNREACHABLE
@@ -30,20 +28,10 @@ _UNSENDABLE_CODES = (0, 1005, 1006, 1015)
 _place: ContextVar[Place] = ContextVar("place")
 
 
-class _Tunnels(aiohttp.BaseConnector):
-    def __init__(self, bus: Bus) -> None:
-        super().__init__(limit=0)
-        self._bus = bus
-
-    async def _create_connection(self, *_: Any, **__: Any) -> ResponseHandler:
-        tunnel = await open_tunnel(self._bus, _place.get(), "app")
-        return (await self._loop.create_unix_connection(self._factory, sock=tunnel))[1]
-
-
 class Forwarder:
     def __init__(self, bus: Bus) -> None:
         self._http = aiohttp.ClientSession(
-            connector=_Tunnels(bus),
+            connector=AppConnector(bus, _place.get),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
