@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from offshift_contracts.access import OptionalSecret, ProjectsRequest, Secret
+from offshift_contracts.events import SessionSpec
 from offshift_contracts.ids import Id
 from offshift_contracts.message import Done, Model, Reply
 from offshift_contracts.steps import Words
@@ -88,14 +89,12 @@ class BrowserAccess(Reply):
     password: OptionalSecret = None
     state: StorageState | None = None
     revision: str = Field(default="", description="Changes when a person changes the account.")
-    withheld: bool = Field(default=False, description="There is an account, but not for this session's ref.")
+    withheld: bool = Field(default=False, description="The session's ref is not approved for the account.")
     masks: tuple[str, ...] = Field(default=(), repr=False, description="Secrets that a page might show.")
 
 
 class GetBrowserAccess(ProjectsRequest[BrowserAccess]):
-    session: Id
-    project_id: Id
-    secrets: bool = Field(description="The session's own flag.")
+    spec: SessionSpec
 
 
 class KeepSignIn(ProjectsRequest[Done]):

@@ -52,7 +52,6 @@ class BrowserView(Reply):
     running: bool
     started_now: bool = Field(default=False, description="Whether this very start started it, also when repeated.")
     started_at: datetime | None = None
-    groups: tuple[Group, ...] = ()
     sign_in: SignInResult | None = Field(default=None, description="Null if the project has no test account.")
     driver: Id | None = Field(default=None, description="The person who has taken it over.")
     stopped_because: str | None = Field(default=None, description="Why the last one ended.")
@@ -62,7 +61,6 @@ class StartBrowser(AtBrowser[BrowserView]):
     """One that is running is reused. The minutes are charged to the person who started it."""
 
     start: Id
-    groups: tuple[Group, ...] = Field(default=(), description="More tools for the session's own agent.")
 
 
 class StopBrowser(AtBrowser[BrowserView]):
@@ -70,7 +68,7 @@ class StopBrowser(AtBrowser[BrowserView]):
 
     start: Id | None = Field(
         default=None,
-        description="Stop it only if this start started it, once no other window than `main` is open."
+        description="Take back only this start: the browser stops when no other start holds it."
         " Evaluations may do so whatever has become of the person's rights.",
     )
 
