@@ -12,6 +12,7 @@ from offshift_contracts import access
 from offshift_contracts.commands import RebuildViews
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.reports import ModelUsed
+from offshift_projects.accounts import Accounts
 from offshift_projects.admission import Admissions
 from offshift_projects.boots.wiring import start_boots
 from offshift_projects.directory import DirectoryLog
@@ -52,6 +53,7 @@ async def start(service: Service) -> None:
     projects.register(bus)
     values.register(bus)
     quotas.register()
+    await Accounts(database, vault, directory, values).start(bus)
     Admissions(bus, directory, values, keys, models, quotas).register()
     bus.on(RebuildViews, handlers.rebuild_views, senders={"gateway"})
     bus.on(access.RotateMasterKey, handlers.rotate_master_key, senders={"gateway"})

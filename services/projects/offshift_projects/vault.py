@@ -27,7 +27,7 @@ CREATE TABLE stored_values (
 """
 _ROOT_LABEL = "session-root"
 # Each has the columns `label` and `sealed`.
-_SEALED_TABLES = ("stored_values", "held_secrets")
+_SEALED_TABLES = ("stored_values", "held_secrets", "test_accounts")
 
 
 class WrongMasterKey(ValueError):
