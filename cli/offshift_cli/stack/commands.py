@@ -1,9 +1,12 @@
 """`offshift up`, `down`, `status` and `token`."""
 
 import json
+import sys
 from argparse import ArgumentTypeError
+from contextlib import suppress
 
 from offshift_cli.client.arguments import parser_for
+from offshift_cli.main import CommandError
 from offshift_cli.stack.local import local_token
 from offshift_cli.stack.probes import is_healthy
 from offshift_cli.stack.processes import is_alive
@@ -11,6 +14,8 @@ from offshift_cli.stack.record import running_stack
 
 
 def up(argv: list[str]) -> int:
+    from offshift_cli.client.api import Api
+    from offshift_cli.client.opening import sign_in_link
     from offshift_cli.stack.launcher import launch, launch_detached
     from offshift_cli.stack.plan import DEFAULT_PORT, Plan, parse_port
 
@@ -22,6 +27,10 @@ def up(argv: list[str]) -> int:
 
     def announce(url: str) -> None:
         print(f"offshift is up at {url}", flush=True)
+        # Only to a person: a link in a service's journal would let its readers in.
+        if sys.stdout.isatty():
+            with suppress(CommandError):
+                print(f"Sign in with this one-time link: {sign_in_link(Api(url, local_token()))}", flush=True)
 
     parser = parser_for("up")
     parser.add_argument("--detach", action="store_true", help="return once it is ready, and leave it running")

@@ -6,10 +6,12 @@ from importlib import import_module
 from types import ModuleType
 
 from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
 from offshift_chassis.bus import Bus
 from offshift_gateway.app import build_app
 from offshift_gateway.callbacks import Callbacks
+from offshift_gateway.preview.serving import Previews
 from offshift_gateway.settings import GatewaySettings
 from offshift_gateway.watching import Watching
 
@@ -31,15 +33,19 @@ class OnFirstUse:
         await self._app(scope, receive, send)
 
 
-def build_front(bus: Bus, callbacks: Callbacks, watching: Watching, settings: GatewaySettings) -> ASGIApp:
+def build_front(
+    bus: Bus, callbacks: Callbacks, watching: Watching, previews: Previews, settings: GatewaySettings
+) -> ASGIApp:
     public_url = settings.public_url or None
     api = build_app(bus, callbacks, watching, public_url)
     a2a = OnFirstUse("offshift_gateway.a2a.app", lambda it: it.build_a2a(bus, callbacks, watching, public_url))
-    web = OnFirstUse("offshift_gateway.web.app", lambda it: it.build_web(bus, watching, settings))
+    web = OnFirstUse("offshift_gateway.web.app", lambda it: it.build_web(bus, watching, settings, previews))
 
     async def front(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            return await WebSocketClose()(scope, receive, send)
         path = f"{scope['path']}/"
         app = api if path.startswith(API_PATHS) else a2a if path.startswith(A2A_PATHS) else web
-        await app(scope, receive, send)
+        return await app(scope, receive, send)
 
-    return front
+    return previews.around(front)

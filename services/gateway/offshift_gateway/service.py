@@ -11,9 +11,11 @@ from starlette.types import ASGIApp
 from offshift_chassis.home import kept_secret
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import Tasks
+from offshift_contracts.sign_in import GetVisitor
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import HEADER_BYTES
 from offshift_gateway.front import build_front
+from offshift_gateway.preview.serving import Previews
 from offshift_gateway.settings import GatewaySettings
 from offshift_gateway.watching import Watching
 
@@ -26,7 +28,13 @@ async def start(service: Service) -> None:
     key = settings.callback_key or kept_secret("callback-key", lambda: secrets.token_hex(32))
     callbacks = Callbacks(service, service.open_database(settings), key, settings.callback_hosts)
     await callbacks.start()
-    app = build_front(service.bus, callbacks, Watching(service.bus, service.tasks), settings)
+
+    async def identify(cookie: str) -> str:
+        return (await service.bus.ask(GetVisitor(cookie=cookie))).id
+
+    previews = Previews(service.bus, key, settings.preview_domain, identify)
+    service.resources.push_async_callback(previews.close)
+    app = build_front(service.bus, callbacks, Watching(service.bus, service.tasks), previews, settings)
     await service.resources.enter_async_context(_serving(app, settings, service.tasks))
 
 
@@ -40,7 +48,7 @@ async def _serving(app: ASGIApp, settings: GatewaySettings, tasks: Tasks) -> Asy
         # With httptools, headers have no size limit, and a request that offers HTTP/2 (Java does) loses its body.
         http="h11",
         h11_max_incomplete_event_size=HEADER_BYTES,
-        ws="none",
+        ws="websockets-sansio",
         log_config=None,
         access_log=False,
         server_header=False,

@@ -13,6 +13,11 @@ class GatewaySettings(NetworkSettings):
     host: str = Field(default="127.0.0.1", description="Where the HTTP API and the web app listen.")
     port: int = Field(default=7420, ge=0, lt=2**16, description="Their port.")
     public_url: str = Field(default="", description="Where people reach offshift, such as `https://offshift.example`.")
+    preview_domain: str = Field(
+        default="localhost",
+        pattern=r"^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$",
+        description="Previews are at `preview-SESSION.` and this domain.",
+    )
     callback_hosts: CommaSeparated = Field(
         default=(), description="Loopback or private hosts, addresses and networks that callbacks may go to."
     )

@@ -13,18 +13,21 @@ from offshift_sessions.core.deadlines import next_due
 from offshift_sessions.core.decision import Policy
 from offshift_sessions.core.describe import session_view
 from offshift_sessions.core.state import Session
+from offshift_sessions.searching import words_of
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS sessions (
     id text PRIMARY KEY, position bigint NOT NULL, started_at timestamptz NOT NULL, summary text NOT NULL,
     due timestamptz, sandbox text, host text, fence int, lease_due timestamptz, missed_probes int NOT NULL DEFAULT 0,
-    project_id text, own_branch text, slot_of text[], busy boolean NOT NULL
+    project_id text, own_branch text, slot_of text[], busy boolean NOT NULL,
+    status text NOT NULL, project text, owner text, words text NOT NULL
 );
 CREATE TABLE IF NOT EXISTS slot_claims (claim text, holder text, session text, expires_at timestamptz);
 CREATE INDEX IF NOT EXISTS sessions_by_project ON sessions (project_id, started_at, id);
 CREATE INDEX IF NOT EXISTS sessions_by_branch ON sessions (own_branch) WHERE own_branch IS NOT NULL;
 CREATE INDEX IF NOT EXISTS sessions_with_slot ON sessions (id) WHERE slot_of IS NOT NULL;
 CREATE INDEX IF NOT EXISTS sessions_by_start ON sessions (started_at, id);
+CREATE INDEX IF NOT EXISTS sessions_by_status ON sessions (status, started_at, id);
 CREATE INDEX IF NOT EXISTS sessions_by_due ON sessions (due) WHERE due IS NOT NULL;
 CREATE INDEX IF NOT EXISTS sessions_by_lease ON sessions (lease_due) WHERE lease_due IS NOT NULL
 """
@@ -33,14 +36,17 @@ _UPSERT = """
 INSERT INTO sessions AS old
 SELECT id, position, started_at, summary, due, sandbox, host, fence,
        CASE WHEN host IS NOT NULL THEN now() + make_interval(secs => %s) END, 0,
-       project_id, own_branch, string_to_array(slot_of, ' '), busy
+       project_id, own_branch, string_to_array(slot_of, ' '), busy, status, project, owner, words
 FROM unnest(%b::text[], %b::bigint[], %b::timestamptz[], %b::text[], %s::timestamptz[], %s::text[], %s::text[],
-            %s::int[], %s::text[], %s::text[], %s::text[], %s::boolean[])
-     AS new (id, position, started_at, summary, due, sandbox, host, fence, project_id, own_branch, slot_of, busy)
+            %s::int[], %s::text[], %s::text[], %s::text[], %s::boolean[],
+            %s::text[], %s::text[], %s::text[], %s::text[])
+     AS new (id, position, started_at, summary, due, sandbox, host, fence, project_id, own_branch, slot_of, busy,
+             status, project, owner, words)
 ON CONFLICT (id) DO UPDATE SET
     position = excluded.position, summary = excluded.summary, due = excluded.due,
     sandbox = excluded.sandbox, host = excluded.host, fence = excluded.fence,
     own_branch = excluded.own_branch, slot_of = excluded.slot_of, busy = excluded.busy,
+    status = excluded.status, words = excluded.words,
     lease_due = CASE WHEN (old.sandbox, old.fence) = (excluded.sandbox, excluded.fence)
                      THEN old.lease_due ELSE excluded.lease_due END,
     missed_probes = CASE WHEN (old.sandbox, old.fence) = (excluded.sandbox, excluded.fence)
@@ -131,11 +137,14 @@ class Views:
 
     def _row(self, head: Head[Session]) -> tuple[object, ...]:
         state, lease = head.state, head.state.lease
-        summary = session_view(state, head.position).model_dump_json(include=_SUMMARY_FIELDS)
+        view = session_view(state, head.position)
+        summary = view.model_dump_json(include=_SUMMARY_FIELDS)
+        status = "failed" if view.outcome == "failed" and view.status == "idle" else view.status
+        found_by = (status, view.project, None if view.errand else view.owner, words_of(view))
         leased = (state.sandbox.id, lease.host, lease.fence) if state.sandbox and lease else (None, None, None)
         spec, due = state.started.spec, next_due(state, self._policy)
         scoped = (spec.project_id, None if spec.onto else state.branch, *_slot(state))
-        return state.started.session, head.position, state.started_at, summary, due, *leased, *scoped
+        return state.started.session, head.position, state.started_at, summary, due, *leased, *scoped, *found_by
 
 
 def _slot(state: Session) -> tuple[str | None, bool]:

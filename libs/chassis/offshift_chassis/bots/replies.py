@@ -21,7 +21,7 @@ RETRY_SECONDS = (0.5, 1, 1, 2, 2, 5, 10, 20, 30, 60)
 
 class Replies:
     def __init__(self, platform: Platform, settings: BotSettings, database: Database, records: Records) -> None:
-        self._platform, self._settings, self._records = platform, settings, records
+        self._platform, self.settings, self._records = platform, settings, records
         self._jobs = Jobs(database, "replies", self._deliver, RETRY_SECONDS, for_ever=True, in_order=True)
 
     async def start(self, tasks: Tasks) -> None:
@@ -59,7 +59,7 @@ class Replies:
         return text
 
     def _link(self, place: Place) -> str | None:
-        return self._settings.link_to(place.session) if isinstance(place, Asked) else None
+        return self.settings.link_to(place.session) if isinstance(place, Asked) else None
 
     async def _add(self, place: Place, kind: Any, key: list[str], text: str, **more: Any) -> None:
         where = place.model_dump(exclude={"person"})

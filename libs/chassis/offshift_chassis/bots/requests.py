@@ -214,7 +214,7 @@ class Requests:
     async def _answer(self, delivery: Delivery, view: SessionView, person: str, pause: int, answer: Answer) -> None:
         questions = view.pause.questions if view.pause and view.pause.pause == pause else ()
         if any(question.name == answer.name and question.kind == "secret" for question in questions):
-            hint = wording.secret_hint(view.session)
+            hint = wording.secret_hint(view.session, self._replies.settings.link_to(view.session))
             raise Refusal("secret_in_chat", f"your message was not passed on. {hint}")
         request = derived_id(self._bus.name, delivery.key)
         await self._bus.ask(

@@ -12,7 +12,7 @@ class BotSettings(NetworkSettings):
     public_url: str = Field(default="", description="Where people reach offshift; bots link to it.")
 
     def link_to(self, session: str) -> str | None:
-        return f"{self.public_url.rstrip('/')}/api/v1/sessions/{session}" if self.public_url else None
+        return f"{self.public_url.rstrip('/')}/sessions/{session}" if self.public_url else None
 
 
 class Misconfigured(Exception):

@@ -44,7 +44,7 @@ def open_question(pause: PauseView) -> Question | None:
 
 def question(asked: Question, limit: int, session: str | None, link: str | None) -> str:
     if asked.kind == "secret":
-        hint = secret_hint(session)
+        hint = secret_hint(session, link)
     elif choices := choices_of(asked):
         hint = fitted(f"Reply with one of: {', '.join(choices)}", limit // 2, session, link)
     else:
@@ -56,8 +56,9 @@ def choices_of(asked: Question) -> tuple[str, ...]:
     return {"confirm": ("yes", "no"), "choice": asked.choices}.get(asked.kind, ())
 
 
-def secret_hint(session: str | None) -> str:
-    return f"This is a secret, so do not write it here. Run `offshift answer {session}` in a terminal."
+def secret_hint(session: str | None, link: str | None) -> str:
+    where = f"Answer at {link} or run" if link else "Run"
+    return f"This is a secret, so do not write it here. {where} `offshift answer {session}` in a terminal."
 
 
 def project_question(projects: Sequence[str]) -> Question:

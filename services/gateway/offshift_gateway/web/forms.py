@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.datastructures import ImmutableMultiDict
 
+from offshift_contracts.ids import derived_id, new_id
 from offshift_contracts.problems import Refusal
 from offshift_gateway.entrance import bounded_body
 
@@ -21,6 +22,10 @@ class Form(ImmutableMultiDict[str, str]):
     def line(self, name: str) -> str | None:
         """Without spaces around it; None if that leaves nothing."""
         return self.text(name).strip() or None
+
+    def id_for(self, person: str) -> str:
+        """The same if this form, with its field `once`, is sent again unchanged."""
+        return derived_id(person, self.get("once") or new_id(), repr(self.multi_items()))
 
 
 async def read_form(request: Request) -> Form:

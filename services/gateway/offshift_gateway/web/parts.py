@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from offshift_chassis.bus import Bus
 from offshift_gateway.permits import RightsChanges
+from offshift_gateway.preview.serving import Previews
 from offshift_gateway.settings import GatewaySettings
 from offshift_gateway.watching import Watching
 
@@ -13,3 +14,4 @@ class Parts(NamedTuple):
     watching: Watching
     settings: GatewaySettings
     rights_changes: RightsChanges
+    previews: Previews

@@ -1,5 +1,7 @@
 """The templates, and the filters that they share. Every value is escaped unless it is `Markup`."""
 
+import json
+import re
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
@@ -14,6 +16,7 @@ from offshift_contracts.ids import new_id
 from offshift_gateway.web.markup import markdown
 
 HERE = Path(__file__).parent
+_TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
 
 def sentence(text: str) -> str:
@@ -52,6 +55,8 @@ templates = Environment(
 )
 templates.filters |= {"markdown": markdown, "sentence": sentence, "with_code": _with_code, "when": _when}
 templates.filters |= {"number": "{:,}".format, "counted": _counted}
+templates.filters["without_escapes"] = lambda text: _TERMINAL_ESCAPE.sub("", text)
+templates.filters["as_json"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
 templates.globals["new_id"] = new_id
 
 

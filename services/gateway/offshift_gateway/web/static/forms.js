@@ -20,9 +20,12 @@ function showError(form, text) {
   error.scrollIntoView({ block: "nearest" });
 }
 
-function finish(form, { location: address, notice }) {
+const contentOf = (form) => new URLSearchParams(new FormData(form)).toString();
+
+function finish(form, sent, { location: address, notice }) {
   if ("stay" in form.dataset) {
-    form.reset();
+    // What was typed while the form was on its way is not thrown away.
+    if (contentOf(form) === sent) form.reset();
     const once = form.querySelector("[name=once]");
     if (once) once.value = crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
     if (notice) notify(notice);
@@ -44,9 +47,10 @@ document.addEventListener("submit", async (event) => {
   form.querySelector(".form-error")?.remove();
   form.ariaBusy = "true";
   try {
+    const sent = contentOf(form);
     const address = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href;
     const response = await ask(address, { method: "POST", body: new URLSearchParams(new FormData(form, submitter)) });
-    if (response.ok) finish(form, await response.json());
+    if (response.ok) finish(form, sent, await response.json());
     else showError(form, await response.text());
   } catch {
     showError(form, "offshift is not answering. What you typed is still here; try again.");
