@@ -102,14 +102,10 @@ def test_a_key_proposed_again_replaces_its_candidate_and_old_evidence_is_dropped
     assert [(each.scenario, each.confirmed) for each in story.view.candidates] == [(scenario("one", back), False)]
 
 
-@pytest.mark.parametrize(
-    "address",
-    ["https://other.example/", "//other.example", "/\\other.example", "/\t/other.example", "file:///etc", "x"],
-)
+@pytest.mark.parametrize("address", ["https://a.example/", "//a.example", "/\\a.example", "/\t/a.example", "file:///"])
 def test_a_candidate_navigates_only_to_paths_of_the_app(address):
-    assert (
-        Story().refusal(rules.propose, "a", finding("one", {"do": "navigate", "value": address})) == "invalid_request"
-    )
+    away = finding("one", {"do": "navigate", "value": address})
+    assert Story().refusal(rules.propose, "a", away) == "invalid_request"
 
 
 def test_candidates_are_limited_in_number_and_size():

@@ -75,7 +75,6 @@ class Dispatcher:
         return prepared
 
     async def _open_window(self, started: ExplorationStarted) -> ExplorationPrepared:
-        """At once, since whoever started a shared browser leaves it running only for an open window."""
         sign_in = (await start_browser(self._bus, started.person, started.sandbox_session, started.exploration)).sign_in
         look = drive(started, derived_id(started.exploration, "open"), "browser_snapshot", {})
         opened = await self._bus.ask(look, patience=START_SECONDS)

@@ -7,8 +7,8 @@ from http import HTTPStatus
 
 from eventsourcing.persistence import IntegrityError
 
-from offshift_chassis.database import Cursor
-from offshift_chassis.store import Change, Store
+from offshift_chassis.rows import StoreWithRows, Table
+from offshift_chassis.store import Head
 from offshift_chassis.tasks import every
 from offshift_contracts.explorations import ExplorationStarted, ExplorationSummary
 from offshift_contracts.message import Event
@@ -26,23 +26,22 @@ LOG_PREFIX = "exploration_"
 POLL_SECONDS = 30
 
 _SCHEMA = """
-CREATE TABLE explorations (
-    id text PRIMARY KEY, number bigint GENERATED ALWAYS AS IDENTITY, project_id text NOT NULL,
-    is_open boolean NOT NULL, deadline timestamptz, summary bytea NOT NULL
+CREATE TABLE IF NOT EXISTS explorations (
+    id text PRIMARY KEY, position bigint NOT NULL, project_id text NOT NULL, started_at timestamptz NOT NULL,
+    is_open boolean NOT NULL, deadline timestamptz, summary text NOT NULL
 );
-CREATE UNIQUE INDEX one_exploration_at_a_time ON explorations (project_id) WHERE is_open;
-CREATE INDEX ON explorations (project_id, number);
-CREATE INDEX ON explorations (deadline) WHERE deadline IS NOT NULL
+CREATE UNIQUE INDEX IF NOT EXISTS one_exploration_at_a_time ON explorations (project_id) WHERE is_open;
+CREATE INDEX IF NOT EXISTS explorations_by_project ON explorations (project_id, started_at, id)
 """
-_KEEP = """
-INSERT INTO explorations (id, project_id, is_open, deadline, summary) VALUES (%s, %s, %s, %s, %b) ON CONFLICT (id)
-DO UPDATE SET (is_open, deadline, summary) = (excluded.is_open, excluded.deadline, excluded.summary)
+_UPSERT = """
+INSERT INTO explorations AS old VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT (id) DO UPDATE
+SET (position, is_open, deadline, summary) = (excluded.position, excluded.is_open, excluded.deadline, excluded.summary)
+WHERE old.position <= excluded.position
 """
 _PAGE = """
-SELECT summary FROM explorations
-WHERE project_id = %(project)s
-  AND (%(after)s::text IS NULL OR number < (SELECT number FROM explorations WHERE id = %(after)s))
-ORDER BY number DESC LIMIT %(limit)s
+SELECT summary FROM explorations WHERE project_id = %(project)s
+AND (%(after)s::text IS NULL OR (started_at, id) < (SELECT started_at, id FROM explorations WHERE id = %(after)s))
+ORDER BY started_at DESC, id DESC LIMIT %(limit)s
 """
 
 Command = Callable[[Exploration, datetime], Sequence[Event]]
@@ -51,11 +50,12 @@ Command = Callable[[Exploration, datetime], Sequence[Event]]
 class Explorations:
     def __init__(self, shared: Shared) -> None:
         self._bus, self._database, self._tasks = shared.bus, shared.logs.database, shared.tasks
-        self._store = Store(shared.logs, shared.outbox, shared.bus, Exploration(), evolve, _keep_rows)
+        table = Table("explorations", LOG_PREFIX, _SCHEMA, _UPSERT, _row)
+        self._store = StoreWithRows(shared.logs, shared.outbox, shared.bus, Exploration(), evolve, table)
+        self.rebuild = self._store.rebuild
         self._wake = asyncio.Event()
 
     async def start(self) -> None:
-        await self._database.migrate("explorations", [_SCHEMA])
         await self._store.start()
         self._tasks.spawn(every(POLL_SECONDS, self._end_overdue, self._wake))
 
@@ -92,7 +92,7 @@ class Explorations:
         return tuple(ExplorationSummary.model_validate_json(row["summary"]) for row in rows)
 
     async def _end_overdue(self) -> None:
-        rows = await self._database.rows("SELECT id, deadline FROM explorations WHERE deadline IS NOT NULL")
+        rows = await self._database.rows("SELECT id, deadline FROM explorations WHERE is_open AND deadline IS NOT NULL")
         waits = []
         for row in rows:
             if (wait := (row["deadline"] - datetime.now(UTC)).total_seconds()) > 0:
@@ -103,8 +103,9 @@ class Explorations:
             asyncio.get_running_loop().call_later(min(waits) + 0.01, self._wake.set)
 
 
-def _keep_rows(cursor: Cursor, changes: Sequence[Change[Exploration]]) -> None:
-    for state in (change.after.state for change in changes):
-        started, deadline = state.started, None if state.ended else state.deadline
-        summary = summary_of(state).model_dump_json().encode()
-        cursor.execute(_KEEP, [started.exploration, started.project_id, not state.is_closed, deadline, summary])
+def _row(head: Head[Exploration]) -> list[object]:
+    state, started = head.state, head.state.started
+    return [
+        *(started.exploration, head.position, started.project_id, state.started_at),
+        *(not state.is_closed, None if state.ended else state.deadline, summary_of(state).model_dump_json()),
+    ]

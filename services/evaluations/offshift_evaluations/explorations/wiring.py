@@ -8,7 +8,7 @@ from offshift_evaluations.explorations.tools import ExplorerTools
 from offshift_evaluations.shared import Shared
 
 
-async def start_explorations(shared: Shared) -> None:
+async def start_explorations(shared: Shared) -> Explorations:
     """Call it before `bus.serve`."""
     explorations = Explorations(shared)
     await explorations.start()
@@ -16,3 +16,4 @@ async def start_explorations(shared: Shared) -> None:
     shared.toolboxes.add(EXPLORER, ExplorerTools(shared, explorations, dispatcher))
     ExplorationRequests(shared, explorations).register()
     await dispatcher.start()
+    return explorations
