@@ -1,6 +1,7 @@
 """How services talk: requests and replies, durable events, and live feeds."""
 
 import asyncio
+import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar, cast
@@ -14,6 +15,7 @@ from offshift_chassis import metrics
 from offshift_chassis.connection import Connection, ObjectMissing, reaching_nats
 from offshift_chassis.tasks import when_available
 from offshift_contracts import envelope, subjects
+from offshift_contracts.hosts import VetHostRequest
 from offshift_contracts.ids import new_id
 from offshift_contracts.message import Reply, ReplyT, Request, Tagged
 from offshift_contracts.problems import Refusal, Refused, Unavailable
@@ -40,6 +42,8 @@ class Bus:
         self.name, self.connection, self.sender = name, connection, connection.sender
         self._broker = connection.broker
         self._routes: dict[type, Route] = {}
+        self.vet_host: Callable[[Request[Any], str], Awaitable[None]] = self._ask_sessions_to_vet
+        """Sees each request of a host that has a bus user of its own, with the host's name, and may refuse it."""
 
     async def ask(
         self, request: Request[ReplyT], *, to: str | None = None, patience: float | None = 15, timeout: float = 2
@@ -58,7 +62,7 @@ class Bus:
             try:
                 async with reaching_nats(timeout + 1):
                     message = await self._broker.request(
-                        body, subjects.request(self.name, receiver), headers=headers, timeout=timeout
+                        body, subjects.request(self.sender, receiver), headers=headers, timeout=timeout
                     )
             except Unavailable as error:
                 if not isinstance(error.__cause__, NoRespondersError):
@@ -71,7 +75,7 @@ class Bus:
     async def tell(self, request: Request[Any], *, to: str) -> None:
         """Send a hint once, without waiting. It may be lost."""
         with suppress(Unavailable):
-            await self._send(envelope.encode(request, self.name), subjects.request(self.name, to))
+            await self._send(envelope.encode(request, self.name), subjects.request(self.sender, to))
 
     def on(
         self,
@@ -87,7 +91,8 @@ class Bus:
         """Answer requests, each in its own task. Replicas share them."""
 
         async def receive(message: NatsMessage) -> None:
-            self.connection.tasks.spawn(self._answer(message))
+            if _came_by_its_subject(message):
+                self.connection.tasks.spawn(self._answer(message))
 
         receiver = receiver or self.name
         subscriber = self._broker.subscriber(subjects.request("*", receiver), queue=receiver, no_reply=True)
@@ -100,7 +105,7 @@ class Bus:
         async with reaching_nats(5):
             await self._broker.publish(
                 body,
-                subjects.event(self.name, name, log_id),
+                subjects.event(self.sender, name, log_id),
                 headers={**headers, "Nats-Msg-Id": event_id},
                 stream=subjects.EVENT_STREAM,
                 timeout=2,
@@ -119,15 +124,16 @@ class Bus:
         with suppress(Unavailable):
             for batch in batches:
                 body = b"[%b]" % b",\n".join(batch)
-                await self._send(body, subjects.feed(self.name, log_id), envelope.BATCH_CONTENT_TYPE)
+                await self._send(body, subjects.feed(self.sender, log_id), envelope.BATCH_CONTENT_TYPE)
 
     @asynccontextmanager
     async def feed(self, sender: str, log_id: str, listener: Callable[[list[bytes]], None]) -> AsyncIterator[None]:
         """Give `listener` each batch of neighbouring records. Batches may be lost, repeated or out of order."""
 
         async def receive(message: NatsMessage) -> None:
-            with suppress(Unavailable):
-                listener((await self._unpack_transient(message))[1:-1].split(b",\n"))
+            if _came_by_its_subject(message):
+                with suppress(Unavailable):
+                    listener((await self._unpack_transient(message))[1:-1].split(b",\n"))
 
         subscriber = self._broker.subscriber(subjects.feed(sender, log_id), no_reply=True, persistent=False)
         subscriber(receive)
@@ -143,7 +149,11 @@ class Bus:
     async def unpack(self, message: NatsMessage) -> bytes:
         if reference := message.headers.get(BODY_HEADER):
             bucket, _, name = reference.partition("/")
-            return await self.connection.get_object(bucket, name)
+            body = await self.connection.get_object(bucket, name)
+            # Others can write to the bucket too, and only the message is known to be its sender's.
+            if not name.endswith(_digest(body)):
+                raise ObjectMissing(name)
+            return body
         return bytes(message.body)
 
     async def _unpack_transient(self, message: NatsMessage) -> bytes:
@@ -158,7 +168,7 @@ class Bus:
         headers = {"Content-Type": content_type}
         if len(body) <= INLINE_BYTES:
             return body, headers
-        name = new_id()
+        name = f"{new_id()}-{_digest(body)}"
         await self.connection.put_object(bucket, name, body)
         return b"", {**headers, BODY_HEADER: f"{bucket}/{name}"}
 
@@ -175,7 +185,8 @@ class Bus:
         except Exception:
             log.exception("request_failed", service=self.name)
             reply = Refused(code="internal_error", detail=f"the {self.name} service failed; see its log", status=500)
-        if message.reply_to:
+        # Any other subject would let the asker send under this service's name.
+        if message.reply_to.startswith(subjects.INBOXES):
             with suppress(Unavailable):
                 await self._send(envelope.encode(reply, self.name), message.reply_to)
 
@@ -187,16 +198,30 @@ class Bus:
         except ValidationError as error:
             raise Refusal("invalid_request", describe(error)) from None
         route = self._routes.get(type(request))
-        if request is None or route is None:
+        if not isinstance(request, Request) or route is None:
             raise Refusal("unknown_request", f"the {self.name} service does not know {tagged.type}", 501)
         if route.senders is not None and sender not in route.senders:
             raise Refusal("forbidden", f"the {sender} service may not send {tagged.type}", 403)
+        if host := subjects.host_of(message.raw_message.subject):
+            await self.vet_host(request, host)
         started = asyncio.get_running_loop().time()
         try:
             return await route.handler(request, sender)
         finally:
             seconds = asyncio.get_running_loop().time() - started
             metrics.REQUEST_SECONDS.labels(self.name, request.message_name).observe(seconds)
+
+    async def _ask_sessions_to_vet(self, request: Request[Any], host: str) -> None:
+        await self.ask(VetHostRequest(host=host, request=Tagged.of(request)))
+
+
+def _came_by_its_subject(message: NatsMessage) -> bool:
+    """Whoever may read the object store can have its own bytes delivered anywhere. Those come with a way to ack them."""
+    return not message.raw_message.reply.startswith("$JS.") and message.raw_message.subject.startswith("offshift.")
+
+
+def _digest(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
 
 
 def _read_reply(body: bytes) -> Reply:

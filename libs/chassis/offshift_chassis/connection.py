@@ -1,16 +1,19 @@
 """A service's connection to NATS, and the stream and buckets that it needs there."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import nats.errors
 import structlog
 from faststream.nats import NatsBroker
+from faststream.security import BaseSecurity
 from nats.js import JetStreamContext
 from nats.js.api import StreamConfig
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, NotFoundError
 from nats.js.object_store import ObjectStore
 
 from offshift_chassis.tasks import Tasks, when_available
@@ -18,10 +21,13 @@ from offshift_contracts import subjects
 from offshift_contracts.problems import Refusal, Unavailable
 
 log = structlog.get_logger()
+T = TypeVar("T")
 
 # Longer than JetStream's two minutes between syncs, after which the outbox repeats what may have been lost.
 DUPLICATE_WINDOW_SECONDS = 900
 OBJECT_SECONDS = 10
+COPIES_ON_A_CLUSTER = 3
+_NOT_A_CLUSTER = 10074
 
 
 class ObjectMissing(Refusal):
@@ -40,6 +46,15 @@ async def reaching_nats(seconds: float) -> AsyncIterator[None]:
         raise Unavailable(f"NATS did not answer ({str(error) or 'timed out'})") from error
 
 
+async def _replicated(create: Callable[..., Awaitable[T]], copies_parameter: str) -> T:
+    try:
+        return await create(**{copies_parameter: COPIES_ON_A_CLUSTER})
+    except APIError as error:
+        if error.err_code != _NOT_A_CLUSTER:
+            raise
+    return await create()
+
+
 async def _undecoded(message: Any) -> Any:
     return message
 
@@ -52,6 +67,8 @@ class Connection:
         self.broker = NatsBroker(
             url.split(","),
             name=name,
+            inbox_prefix=subjects.inbox(self.sender),
+            security=BaseSecurity(ssl.create_default_context(cadata=authority)) if authority else None,
             decoder=_undecoded,
             apply_types=False,
             logger=None,
@@ -98,6 +115,8 @@ class Connection:
             await self._buckets[bucket].put(name, data)
 
     async def get_object(self, bucket: str, name: str) -> bytes:
+        if bucket not in self._buckets:
+            raise ObjectMissing(name)
         async with reaching_nats(OBJECT_SECONDS):
             try:
                 return (await self._buckets[bucket].get(name)).data or b""
@@ -116,19 +135,19 @@ class Connection:
         try:
             await self.jetstream.stream_info(subjects.EVENT_STREAM)
         except NotFoundError:
-            await self.jetstream.add_stream(
-                StreamConfig(
-                    name=subjects.EVENT_STREAM,
-                    subjects=[subjects.EVENT_SUBJECTS],
-                    max_age=subjects.EVENT_RETENTION_SECONDS,
-                    duplicate_window=DUPLICATE_WINDOW_SECONDS,
-                )
+            events = StreamConfig(
+                name=subjects.EVENT_STREAM,
+                subjects=[subjects.EVENT_SUBJECTS],
+                max_age=subjects.EVENT_RETENTION_SECONDS,
+                duplicate_window=DUPLICATE_WINDOW_SECONDS,
             )
+            await _replicated(partial(self.jetstream.add_stream, events), "num_replicas")
         for bucket, seconds in subjects.BUCKETS.items():
             try:
                 self._buckets[bucket] = await self.jetstream.object_store(bucket)
             except NotFoundError:
-                self._buckets[bucket] = await self.jetstream.create_object_store(bucket, ttl=seconds)
+                create = partial(self.jetstream.create_object_store, bucket, ttl=seconds)
+                self._buckets[bucket] = await _replicated(create, "replicas")
 
     async def _reconnected(self) -> None:
         async def declare_again() -> None:

@@ -87,7 +87,8 @@ class Database:
 
     async def _change_schema(self, change: Callable[[Cursor], object]) -> None:
         def one_replica_at_a_time(cursor: Cursor) -> None:
-            cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [self.schema])
+            # By their full names: `provision` comes here too, and a service may define functions in its schema.
+            cursor.execute("SELECT pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtext(%s))", [self.schema])
             if not cursor.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", [self.schema]).fetchone():
                 cursor.execute(SQL("CREATE SCHEMA {}").format(Identifier(self.schema)))
             change(cursor)

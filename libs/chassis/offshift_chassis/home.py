@@ -17,11 +17,11 @@ def state_directory() -> Path:
     return platformdirs.user_data_path("offshift")
 
 
-def kept_secret(name: str, generate: Callable[[], str]) -> str:
+def kept_secret(name: str, generate: Callable[[], str], home: Path | None = None) -> str:
     """The secret of this name under `keys/`. The first process to ask makes it, and the others get the same."""
-    path = secret_path(name)
+    path = secret_path(name, home)
     if not path.exists():
-        state_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parents[1].mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(mode=0o700, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
             draft.write(generate())
@@ -32,5 +32,5 @@ def kept_secret(name: str, generate: Callable[[], str]) -> str:
     return path.read_text().strip()
 
 
-def secret_path(name: str) -> Path:
-    return state_directory() / "keys" / name
+def secret_path(name: str, home: Path | None = None) -> Path:
+    return (home or state_directory()) / "keys" / name

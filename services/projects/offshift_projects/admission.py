@@ -20,6 +20,7 @@ from offshift_projects.directory import DirectoryLog
 from offshift_projects.keys import Keys
 from offshift_projects.models import Models
 from offshift_projects.quotas import Quotas, sandbox_quotas
+from offshift_projects.settings import ProjectsSettings
 from offshift_projects.state import Directory, Project, User
 from offshift_projects.targets import is_project_name
 from offshift_projects.values import Values
@@ -69,6 +70,7 @@ class Admissions:
     ) -> None:
         self._bus, self._directory, self._values = bus, directory, values
         self._keys, self._models, self._quotas = keys, models, quotas
+        self._default_sandbox = ProjectsSettings().sandbox
         self._specs: OrderedDict[str, SessionSpec] = OrderedDict()
 
     def register(self) -> None:
@@ -81,6 +83,7 @@ class Admissions:
         user = rights.asker(state, request.person, request.via or sender)
         project = _project_of(state, user, request.target)
         spec = SessionSpec(repository=request.target, ref=request.ref, agent=DEFAULT_AGENT, model=request.model)
+        spec = spec.but(backend=self._default_sandbox)
         if project:
             settings, approval = project.settings, await self._approval(request, project)
             says_why = approval.denied and project.secrets

@@ -16,6 +16,7 @@ from offshift_contracts.projects import ProjectSettings, VariableSet
 from offshift_projects import rights
 from offshift_projects.directory import DirectoryLog
 from offshift_projects.models import Models
+from offshift_projects.settings import ProjectsSettings
 from offshift_projects.state import Directory, Project, User
 
 # With the project's values, this keeps a reply that holds secrets small enough to bypass the object store.
@@ -24,6 +25,7 @@ SETTINGS_BYTES = 400_000
 
 class Projects:
     def __init__(self, directory: DirectoryLog, models: Models) -> None:
+        self._default_sandbox = ProjectsSettings().sandbox
         self._directory, self._models = directory, models
 
     def register(self, bus: Bus) -> None:
@@ -105,7 +107,7 @@ class Projects:
         self, state: Directory, user: User, before: ProjectSettings | None, changes: dict[str, Any]
     ) -> ProjectSettings:
         old = before.model_dump() if before else {}
-        new = _patched(old, changes)
+        new = {"sandbox": self._default_sandbox} | _patched(old, changes)
         if isinstance(changes.get("boot"), dict):
             new["boot"] = _patched(old.get("boot", {}), changes["boot"])
         try:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from offshift_chassis.settings import Settings
+from offshift_contracts.values import Backend
 from offshift_projects.pasted import one_line_key
 
 
@@ -22,6 +23,7 @@ ApiKey = Annotated[str, AfterValidator(lambda text: text and one_line_key(text))
 
 
 class ProjectsSettings(Settings):
+    sandbox: Backend = Field(default="bubblewrap", description="For new projects, and for targets that are in none.")
     anthropic_api_key: ApiKey = Field(default="", repr=False, description="Used when no `anthropic` key is stored.")
     openai_api_key: ApiKey = Field(default="", repr=False, description="Used when no `openai` key is stored.")
     anthropic_base_url: BaseUrl = Field(default="", description="Your own endpoint for Anthropic's API.")

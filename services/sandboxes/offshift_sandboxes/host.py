@@ -1,16 +1,18 @@
 """The sandboxes of one host: taking work while there is room, adopting what an earlier process left, cleaning up."""
 
 import asyncio
+import socket
 import time
 
 import structlog
 
 from offshift_chassis.consumer import HandBack
-from offshift_chassis.tasks import backoff, pause
+from offshift_chassis.tasks import backoff, every, pause
 from offshift_contracts.access import GetSessionKeys
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import FENCED, ClaimSandbox, ProbeSandbox, RunStatus, WakeSandbox
+from offshift_contracts.hosts import REPORT_SECONDS, ReportHost, WakeHost
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal, Unavailable
 from offshift_contracts.tunnels import OpenTunnel
@@ -23,7 +25,7 @@ from offshift_sandboxes.tunnels import not_ready
 
 log = structlog.get_logger()
 
-# How long a full host holds a request before another host gets the chance.
+# How long a host that has filled up since it asked for work holds a request, before another gets the chance.
 WAIT_FOR_ROOM_SECONDS = 2
 # Outages do not count: those are waited through.
 MOST_FAULTS = 8
@@ -37,7 +39,9 @@ class Host:
         """Those that take up room. None while one is being claimed."""
         self._cleaning: set[str] = set()
         self._evicted: set[str] = set()
-        self._room_changed = asyncio.Event()
+        self._room_changed, self._orders_changed = asyncio.Event(), asyncio.Event()
+        self._is_draining: bool | None = None
+        """None until the sessions service has said."""
 
     def adopt(self) -> None:
         """Look after each directory that this process does not know."""
@@ -57,9 +61,25 @@ class Host:
                 if not self._knows(sandbox):
                     await backend.kill(sandbox)
 
+    async def keep_reporting(self) -> None:
+        await every(REPORT_SECONDS, self._report, self._orders_changed)
+
+    async def wake_to_report(self, request: WakeHost, sender: str) -> Done:
+        self._orders_changed.set()
+        return Done()
+
+    async def until_room(self) -> None:
+        """A host asks for work only while it has room, so requests wait in the stream, in their order."""
+        while self._is_draining or not (self._has_free_room() or self._idle()):
+            await pause(self._room_changed, WAIT_FOR_ROOM_SECONDS)
+
     async def take(self, requested: SandboxRequested, record: Record) -> None:
         if self._knows(requested.sandbox):
             return
+        if self._is_draining is None:
+            await self._report()
+        if self._is_draining:
+            raise HandBack
         await self._make_room()
         directory = SandboxDirectory(self._directory / f"{record.subject}-{requested.sandbox}")
         directory.broker_socket.parent.mkdir(parents=True, exist_ok=True)
@@ -84,11 +104,27 @@ class Host:
     def _knows(self, sandbox: str) -> bool:
         return sandbox in self._sandboxes or sandbox in self._cleaning
 
+    async def _report(self) -> None:
+        capacity = self._context.settings.max_sandboxes
+        report = ReportHost(host=self._context.id, machine=socket.gethostname(), capacity=capacity)
+        self._is_draining = (await self._bus.ask(report)).draining
+        self._note_room()
+
+    def _note_room(self) -> None:
+        self._room_changed.set()
+        for _, _, sandbox in self._idle() if self._is_draining else ():
+            sandbox.close("its host is being drained")
+
+    def _has_free_room(self) -> bool:
+        return len(self._sandboxes) < self._context.settings.max_sandboxes
+
+    def _idle(self) -> list[tuple[float, str, Sandbox]]:
+        return [(since, name, box) for name, box in self._sandboxes.items() if box and (since := box.idle_since)]
+
     async def _make_room(self) -> None:
         deadline, most = time.monotonic() + WAIT_FOR_ROOM_SECONDS, self._context.settings.max_sandboxes
-        while len(self._sandboxes) >= most:
-            idle = [(box.idle_since, name, box) for name, box in self._sandboxes.items() if box and box.idle_since]
-            if idle and len(self._sandboxes) - len(self._evicted) >= most:
+        while not self._has_free_room():
+            if (idle := self._idle()) and len(self._sandboxes) - len(self._evicted) >= most:
                 _, name, longest_idle = min(idle)
                 self._evicted.add(name)
                 longest_idle.close("its host needed the room")
@@ -141,6 +177,6 @@ class Host:
         claimed.set()
         keys = await self._bus.ask(GetSessionKeys(session=session), patience=None)
         is_running = not is_new and directory.sandbox in await context.backends[lease.spec.backend].running()
-        sandbox = Sandbox(context, directory, is_running, lease, keys, self._room_changed.set)
+        sandbox = Sandbox(context, directory, is_running, lease, keys, self._note_room)
         self._sandboxes[directory.sandbox] = sandbox
         await sandbox.run()

@@ -7,6 +7,7 @@ from offshift_chassis.tasks import every
 from offshift_contracts import subjects
 from offshift_contracts.events import SandboxRequested
 from offshift_contracts.hosting import ProbeSandbox, WakeSandbox
+from offshift_contracts.hosts import WakeHost
 from offshift_contracts.ids import new_id
 from offshift_contracts.tunnels import OPENERS, OpenTunnel
 from offshift_sandboxes.backends.catalogue import open_backends
@@ -21,10 +22,12 @@ from offshift_sandboxes.settings import SandboxesSettings
 
 
 async def start(service: Service) -> None:
-    settings, bus, name = SandboxesSettings(), service.bus, host_id()
+    settings, bus = SandboxesSettings(), service.bus
+    name = settings.host_name or host_id()
     await _become_owner(service)
     upstream = await service.resources.enter_async_context(Upstream(settings.private_hosts))
-    backends = await open_backends(name, BackendSettings(), service.resources)
+    # Not by its name, which a host of another deployment on this machine may have too.
+    backends = await open_backends(host_id(), BackendSettings(), service.resources)
     directory = host_directory()
     prebuilds = Prebuilds(directory / "prebuilds", service.tasks, settings.max_prebuilds, settings.prebuild_seconds)
     kept = KeptCheckouts(directory / "kept", settings.kept_checkout_seconds)
@@ -35,8 +38,10 @@ async def start(service: Service) -> None:
     bus.on(WakeSandbox, host.wake, senders={"sessions"})
     bus.on(ProbeSandbox, host.probe, senders={"sessions"})
     bus.on(OpenTunnel, host.open_tunnel, senders=OPENERS)
+    bus.on(WakeHost, host.wake_to_report, senders={"sessions"})
     await bus.serve(subjects.host(name))
-    await consume(bus, SandboxRequested, host.take, at_once=1)
+    service.tasks.spawn(host.keep_reporting())
+    await consume(bus, SandboxRequested, host.take, at_once=1, ready=host.until_room)
 
 
 async def _become_owner(service: Service) -> None:
