@@ -25,9 +25,7 @@ class FindSessions(PersonRequest[FoundSessions]):
         default="", description="Each must be in the title, id, project, repository, branch, agent or owner."
     )
     project: str | None = None
-    statuses: tuple[Status, ...] = Field(
-        default=(), description="An idle session whose last prompt failed is `failed`."
-    )
+    statuses: tuple[Status, ...] = Field(default=(), description="One whose last prompt failed counts as `failed`.")
     by: Literal["people", "me", "services"] | None = None
     after: Id | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
