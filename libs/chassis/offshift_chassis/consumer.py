@@ -97,6 +97,7 @@ async def consume(
         pull_sub=PullSub(batch_size=1, timeout=ACK_WAIT_SECONDS),
         ack_policy=AckPolicy.MANUAL,
         no_reply=True,
+        inbox_prefix=f"{subjects.inbox(bus.sender)}.".encode(),
     )
     subscriber(receive)
     await bus.connection.until_done(subscriber.start)
