@@ -39,7 +39,8 @@ def test_a_configured_agent_works_and_both_sides_keep_to_the_protocol(stack, rep
     assert joined(events, "thought") == "Hmm.Hmm."
     assert only(events, "plan")[0]["steps"] == [{"text": "List", "status": "in_progress"}]
     assert [call["title"] for call in only(events, "tool_call")] == ["List the tools"] * 2
-    assert [result["text"] for result in only(events, "tool_result")] == ["ask"] * 2
+    listed = [result["text"].split() for result in only(events, "tool_result")]
+    assert [(names[0], "browser_navigate" in names) for names in listed] == [("ask", True)] * 2
 
     methods = {}
     for message in map(json.loads, repository.read(view["branch"], "wire.jsonl").splitlines()):
