@@ -174,7 +174,7 @@ def _describe(screen: Screen, case: Json, address: str) -> None:
     if not (result := case["result"]):
         screen.line(f"-     {label_of(case)}: not run", YELLOW)
         return
-    score = result["score"] is not None and f"score {result['score']:g}"
+    score = "" if result["score"] is None else f"score {result['score']:g}"
     facts = filter(None, (case["change"], result["cause"], case["model_judged"] and "model-judged", score))
     words = ", ".join(fact.replace("_", " ") for fact in facts)
     line = f"{'pass' if result['passed'] else 'FAIL'}  {label_of(case)}{words and ': '}{words}"

@@ -18,6 +18,6 @@ class AppConnector(aiohttp.BaseConnector):
         super().__init__(limit=0)
         self._bus, self._place = bus, place
 
-    async def _create_connection(self, *_: Any, **__: Any) -> ResponseHandler:  # type: ignore[override]
+    async def _create_connection(self, *_: Any, **__: Any) -> ResponseHandler:
         tunnel = await open_tunnel(self._bus, self._place(), "app")
         return (await self._loop.create_unix_connection(self._factory, sock=tunnel))[1]

@@ -7,6 +7,7 @@ from offshift_chassis.bus import Bus
 from offshift_contracts.commands import ReadLog, ReleaseSandbox
 from offshift_contracts.envelope import Record
 from offshift_contracts.ids import derived_id
+from offshift_contracts.message import ReplyT, Request
 from offshift_contracts.people import ADMIN
 from offshift_contracts.problems import Refusal
 
@@ -14,6 +15,16 @@ from offshift_contracts.problems import Refusal
 def is_passing(refusal: Refusal) -> bool:
     """The service that was asked is at fault, and is to be asked again."""
     return refusal.status >= 500
+
+
+async def ask_if_possible(bus: Bus, request: Request[ReplyT], patience: float = 15) -> ReplyT | None:
+    """None if it is refused for good, as when what it is about is gone."""
+    try:
+        return await bus.ask(request, patience=patience)
+    except Refusal as refusal:
+        if is_passing(refusal):
+            raise
+        return None
 
 
 def first_prompt(session: str) -> str:

@@ -67,7 +67,7 @@ class CaseView(Model):
     change: Change | None = None
 
 
-class RunFixView(Model):
+class RunFixView(Reply):
     session: Id
     settled: bool = Field(description="Whether any of its prompts has settled.")
     verification: Id | None = Field(description="The run on its latest work.")

@@ -16,8 +16,9 @@ MOST_SCENARIOS = 1000
 SCENARIOS_BYTES = 750_000
 FILE_CHARACTERS = 2_000_000
 DEFAULT_GROUP = "default"
+KEY_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 
-Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")]
+Key = Annotated[str, StringConstraints(pattern=KEY_PATTERN)]
 Label = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 Prose = Annotated[str, StringConstraints(min_length=1, max_length=20_000, pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
 Phrases = Annotated[tuple[Words, ...], Field(max_length=100, fail_fast=True)]

@@ -4,6 +4,9 @@ from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_chassis.service import Service
 from offshift_chassis.settings import Settings
+from offshift_contracts.access import Authorize
+from offshift_contracts.commands import RebuildViews
+from offshift_contracts.message import Done
 from offshift_evaluations.explorations.wiring import start_explorations
 from offshift_evaluations.runs.wiring import start_runs
 from offshift_evaluations.scenarios.library import Library
@@ -20,6 +23,13 @@ async def start(service: Service) -> None:
     await library.start()
     shared = Shared(bus, service.tasks, logs, outbox, library, Toolboxes(bus))
     ScenarioRequests(bus, shared.library).register()
-    await start_runs(shared)
-    await start_explorations(shared)
+    runs, explorations = await start_runs(shared), await start_explorations(shared)
+
+    async def rebuild_views(request: RebuildViews, sender: str) -> Done:
+        await bus.ask(Authorize(person=request.person, action="operate"))
+        await runs.rebuild()
+        await explorations.rebuild()
+        return Done()
+
+    bus.on(RebuildViews, rebuild_views, senders={"gateway"})
     await bus.serve()

@@ -1,11 +1,10 @@
 """The sandbox and the browser that a run or an exploration works in."""
 
 from http import HTTPStatus
-from typing import Any
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.errands import is_passing
-from offshift_contracts.browser import START_SECONDS, AtBrowser, BrowserView, CloseWindow, StartBrowser, StopBrowser
+from offshift_chassis.errands import ask_if_possible
+from offshift_contracts.browser import START_SECONDS, BrowserView, CloseWindow, StartBrowser, StopBrowser
 from offshift_contracts.places import NOT_READY
 from offshift_contracts.problems import Refusal
 from offshift_contracts.project_sandbox import GetProjectSandbox
@@ -25,18 +24,9 @@ async def start_browser(bus: Bus, person: str, session: str, start: str) -> Brow
 
 
 async def close_window(bus: Bus, person: str, session: str, window: str) -> None:
-    await _tidy(bus, CloseWindow(person=person, session=session, window=window))
+    await ask_if_possible(bus, CloseWindow(person=person, session=session, window=window), START_SECONDS)
 
 
 async def stop_browser(bus: Bus, person: str, session: str, start: str) -> None:
     """A browser that was running before this `start` is left."""
-    await _tidy(bus, StopBrowser(person=person, session=session, start=start))
-
-
-async def _tidy(bus: Bus, request: AtBrowser[Any]) -> None:
-    """What is gone already needs no tidying."""
-    try:
-        await bus.ask(request, patience=START_SECONDS)
-    except Refusal as refusal:
-        if is_passing(refusal):
-            raise
+    await ask_if_possible(bus, StopBrowser(person=person, session=session, start=start), START_SECONDS)

@@ -84,7 +84,7 @@ class AppTools:
 
     @asynccontextmanager
     async def _connected(self, seconds: float) -> AsyncIterator[aiohttp.ClientSession]:
-        place = await self._bus.ask(FindSandbox(session=self._session))
+        place = await self._bus.ask(FindSandbox(session=self._session, keep=True))
         address, connector = f"http://localhost:{place.port or 80}", AppConnector(self._bus, lambda: place)
         try:
             async with asyncio.timeout(seconds), aiohttp.ClientSession(address, connector=connector) as http:

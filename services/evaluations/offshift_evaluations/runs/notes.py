@@ -5,13 +5,12 @@ from collections import Counter
 from typing import get_args
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.errands import is_passing
+from offshift_chassis.errands import ask_if_possible
 from offshift_contracts.browser import ReadArtifact
 from offshift_contracts.commands import AttachNote
 from offshift_contracts.evaluations import CaseView, Change, Result
 from offshift_contracts.limits import PICTURE_CHARACTERS
 from offshift_contracts.people import ADMIN
-from offshift_contracts.problems import Refusal
 from offshift_contracts.values import NoteRow, Picture
 from offshift_evaluations.runs.describe import case_views
 from offshift_evaluations.runs.state import Run
@@ -23,7 +22,9 @@ MOST_ROWS, PICTURED_ROWS, WORDS = 1000, 10, 1000
 
 async def not_verified(bus: Bus, person: str, session: str, note: str, reason: str, link: str | None = None) -> None:
     title = "The fix was not verified"
-    await bus.ask(AttachNote(person=person, session=session, note=note, title=title, text=reason[:10_000], link=link))
+    await ask_if_possible(
+        bus, AttachNote(person=person, session=session, note=note, title=title, text=reason[:10_000], link=link)
+    )
 
 
 async def tell_fix(bus: Bus, state: Run, base: Run) -> None:
@@ -52,7 +53,7 @@ async def tell_fix(bus: Bus, state: Run, base: Run) -> None:
         rows=tuple(rows),
         link=link,
     )
-    await bus.ask(note, timeout=10)
+    await ask_if_possible(bus, note)
     return None
 
 
@@ -74,11 +75,7 @@ async def _picture(bus: Bus, result: Result | None) -> Picture | None:
     """None if it is gone, or too large for a note."""
     if not (result and result.screenshot):
         return None
-    try:
-        piece = await bus.ask(ReadArtifact(person=ADMIN, artifact=result.screenshot))
-    except Refusal as refusal:
-        if is_passing(refusal):
-            raise
+    if not (piece := await ask_if_possible(bus, ReadArtifact(person=ADMIN, artifact=result.screenshot))):
         return None
     is_whole = len(base64.b64decode(piece.data)) == piece.size and len(piece.data) <= PICTURE_CHARACTERS
     return Picture(media_type=piece.media_type, data=piece.data) if is_whole else None

@@ -8,10 +8,8 @@ from pydantic import ValidationError
 
 from offshift_chassis.bus import Bus, describe
 from offshift_contracts import evaluations as requests
-from offshift_contracts.access import Authorize, Permission
-from offshift_contracts.commands import RebuildViews
+from offshift_contracts.access import Permission
 from offshift_contracts.evaluations import ModelChoice, RunOptions, RunView
-from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import ProjectSettings
 from offshift_contracts.scenarios import Scenario
@@ -34,7 +32,6 @@ class RunRequests:
         self._bus.on(requests.GetRun, self._get, senders={"gateway"})
         self._bus.on(requests.StopRun, self._stop, senders={"gateway"})
         self._bus.on(requests.FixRun, self._fix, senders={"gateway"})
-        self._bus.on(RebuildViews, self._rebuild, senders={"gateway"})
 
     async def _start(self, request: requests.StartRun, sender: str) -> RunView:
         project = await require(self._bus, request.person, request.project, "run_session")
@@ -90,11 +87,6 @@ class RunRequests:
             request.run, lambda it: it.fix_started(request.session), actor=request.person, cause=request.message_name
         )
         return fix_view(state, request.session)
-
-    async def _rebuild(self, request: RebuildViews, sender: str) -> Done:
-        await self._bus.ask(Authorize(person=request.person, action="operate"))
-        await self._runs.rebuild()
-        return Done()
 
     async def _read(self, request: requests.AtRun[Any], permission: Permission) -> Run:
         project = await require(self._bus, request.person, request.project, permission)

@@ -86,23 +86,19 @@ class Decision:
         """`offered` are the tools that the agent had."""
         state, trial = self.state, self.state.trial
         if not trial or state.errand != session:
-            return None
+            return
         scenario = state.cases[trial.case].scenario
         if trial.answered:
-            result = trial.answered.but(judge_session=session)
-            result = scoring.of_judging(trial, result)
-            if error and not trial.scored:
-                result = scoring.run_error(result, f"the judge did not finish: {error}")
+            result = scoring.of_judging(trial, trial.answered.but(judge_session=session), error)
+        elif error:
+            result = scoring.run_error(self._facts(trial, session, answer), f"the agent did not finish: {error}")
         else:
-            result = self._facts(trial, session, answer)
-            if error:
-                result = scoring.run_error(result, f"the agent did not finish: {error}")
-            else:
-                result = scoring.of_answer(scenario, trial, result, offered)
-            if scenario.rubric and result.cause != "run_error":
-                return self._record(events.TrialAnswered(result=result))
-        self._record(events.CaseEnded(case=trial.case, result=result))
-        self.carry_on()
+            result = scoring.of_answer(scenario, trial, self._facts(trial, session, answer), offered)
+        if scenario.rubric and not trial.answered and result.cause != "run_error":
+            self._record(events.TrialAnswered(result=result))
+        else:
+            self._record(events.CaseEnded(case=trial.case, result=result))
+            self.carry_on()
 
     def fix_started(self, session: str) -> None:
         if session not in self.state.fixes:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, LiteralString
 
-from offshift_chassis.database import Cursor
-from offshift_chassis.store import Change, Head, Store
-from offshift_contracts.evaluations import RunRequested, RunSummary
+from offshift_chassis.rows import StoreWithRows, Table
+from offshift_chassis.store import Head
+from offshift_contracts.evaluations import RunSummary
 from offshift_contracts.message import Event
 from offshift_evaluations.runs.describe import summary
 from offshift_evaluations.runs.rules import Decision
@@ -35,20 +35,16 @@ SELECT summary FROM runs WHERE project_id = %(project)s
 AND (%(after)s::text IS NULL OR (requested_at, id) < (SELECT requested_at, id FROM runs WHERE id = %(after)s))
 ORDER BY requested_at DESC, id DESC LIMIT %(limit)s
 """
-_MISSING = """
-SELECT originator_id AS id FROM events WHERE originator_version = 1 AND topic LIKE %s
-AND NOT EXISTS (SELECT FROM runs WHERE id = substr(originator_id, %s))
-"""
 
 
 class Runs:
     def __init__(self, shared: Shared) -> None:
         self._name, self._database = shared.bus.name, shared.logs.database
-        self._store = Store(shared.logs, shared.outbox, shared.bus, Run(), evolve, _project)
+        table = Table("runs", LOG_PREFIX, _SCHEMA, _UPSERT, _row)
+        self._store = StoreWithRows(shared.logs, shared.outbox, shared.bus, Run(), evolve, table)
 
     async def start(self) -> None:
         await self._store.start()
-        await self._database.ensure(_SCHEMA)
 
     async def read(self, run: str) -> Run:
         return (await self._store.read(LOG_PREFIX + run)).state
@@ -81,26 +77,10 @@ class Runs:
         return next(iter(await self._ids("SELECT id FROM runs WHERE fixes @> ARRAY[%s::text]", session)), None)
 
     async def rebuild(self) -> None:
-        """In place, since the runs that are under way need their rows."""
-        await self._store.forget()
-        await self._write_rows([LOG_PREFIX + run for run in await self._ids("SELECT id FROM runs")])
-        await self.fill_rows()
-
-    async def fill_rows(self) -> None:
-        await self._write_rows(await self._ids(_MISSING, f"%.{RunRequested.message_name}.%", len(LOG_PREFIX) + 1))
-
-    async def _write_rows(self, logs: Sequence[str]) -> None:
-        for log in logs:
-            head = await self._database.call(lambda: self._store.replay(log))  # noqa: B023
-            await self._database.rows(_UPSERT, _row(head))
+        await self._store.rebuild()
 
     async def _ids(self, query: LiteralString, *params: object) -> list[str]:
         return [row["id"] for row in await self._database.rows(query, params)]
-
-
-def _project(cursor: Cursor, changes: Sequence[Change[Run]]) -> None:
-    for change in changes:
-        cursor.execute(_UPSERT, _row(change.after))
 
 
 def _row(head: Head[Run]) -> list[Any]:

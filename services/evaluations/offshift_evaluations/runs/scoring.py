@@ -29,9 +29,9 @@ def of_answer(scenario: Scenario, trial: Trial, result: Result, offered: Collect
     return _failed(trial, result, *unmet) if unmet else result.but(passed=True)
 
 
-def of_judging(trial: Trial, result: Result) -> Result:
+def of_judging(trial: Trial, result: Result, error: str | None) -> Result:
     if not (scored := trial.scored):
-        return run_error(result, "the judge gave no score")
+        return run_error(result, f"the judge did not finish: {error}" if error else "the judge gave no score")
     result = result.but(score=scored.score)
     if result.passed and scored.score >= PASSING_SCORE:
         return result.but(reason=scored.reason)

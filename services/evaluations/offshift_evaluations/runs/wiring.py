@@ -3,7 +3,7 @@
 from pydantic import Field, PositiveFloat
 
 from offshift_chassis.settings import Settings
-from offshift_chassis.tasks import every, when_available
+from offshift_chassis.tasks import every
 from offshift_evaluations.runs.agent_tools import AgentTools
 from offshift_evaluations.runs.dispatch import Dispatcher
 from offshift_evaluations.runs.errands import AGENT, JUDGE
@@ -23,11 +23,10 @@ class RunsSettings(Settings):
     run_wait_seconds: PositiveFloat = Field(default=3600, description="How long a run waits for its sandbox to boot.")
 
 
-async def start_runs(shared: Shared) -> None:
+async def start_runs(shared: Shared) -> Runs:
     """Call it before `bus.serve`."""
     bus, runs, wait_seconds = shared.bus, Runs(shared), RunsSettings().run_wait_seconds
     await runs.start()
-    await when_available(runs.fill_rows)
     waiting, replays, tools = Waiting(bus, runs), Replays(bus, runs), AgentTools(bus, runs)
     shared.toolboxes.add(AGENT, tools)
     shared.toolboxes.add(JUDGE, JudgeTools(runs))
@@ -35,3 +34,4 @@ async def start_runs(shared: Shared) -> None:
     trials, fixes = Trials(bus, runs, replays, tools), Fixes(bus, runs, shared.library)
     await Dispatcher(bus, runs, waiting, replays, trials, fixes).start()
     shared.tasks.spawn(every(min(wait_seconds / 4, LONGEST_TICK_SECONDS), waiting.tick))
+    return runs

@@ -7,7 +7,7 @@ import yaml
 from pydantic import ValidationError
 
 from offshift_contracts.problems import Refusal
-from offshift_contracts.scenarios import MOST_SCENARIOS, Scenario
+from offshift_contracts.scenarios import KEY_PATTERN, MOST_SCENARIOS, Scenario
 
 DEEPEST = 10
 SHOWN_ERRORS = 5
@@ -44,7 +44,7 @@ def read(text: str) -> list[Scenario]:
     except yaml.reader.ReaderError as error:
         raise _invalid(None, f"this is not YAML: {error.reason}") from None
     listed = _child(root, "scenarios")
-    if not (isinstance(listed, yaml.SequenceNode) and len(root.value) == 1):
+    if not (root and isinstance(listed, yaml.SequenceNode) and len(root.value) == 1):
         raise _invalid(None, SHAPE)
     if len(listed.value) > MOST_SCENARIOS:
         raise _invalid(None, f"it has {len(listed.value):,} scenarios, and a project may have {MOST_SCENARIOS:,}")
@@ -104,6 +104,7 @@ def _describe(node: yaml.Node, path: Sequence[str | int], message: str) -> str:
 _WORDING = {
     "Value error, ": "",
     "Extra inputs are not permitted": "there is no such field",
+    f"String should match pattern '{KEY_PATTERN}'": "give up to 100 letters, digits, `-`, `_` and `.`",
     "a valid tuple": "a list",
     "a valid dictionary or instance of": "the fields of a",
 }
