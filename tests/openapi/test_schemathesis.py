@@ -53,6 +53,21 @@ def cases(operation, mode):
     return made
 
 
+def all_cases(operation):
+    takes_input = operation.body or any(operation.iter_parameters())
+    modes = [GenerationMode.POSITIVE, GenerationMode.NEGATIVE] if takes_input else [GenerationMode.POSITIVE]
+    return [case for mode in modes for case in cases(operation, mode)]
+
+
+def fault_in(case, response):
+    try:
+        case.validate_response(response, checks=CHECKS)
+    except FailureGroup as group:
+        said = f"{response.url} {str(case.body)[:300]} -> {response.status_code} {response.text[:300]}"
+        return f"{said} {str(group.exceptions[0])[:500]}"
+    return None
+
+
 def send(world, http, case):
     case.path_parameters = world.name_real_things(case.path, world.tame(case.path_parameters or {}))
     case.query, case.body = world.tame(case.query), world.tame(case.body)
@@ -77,17 +92,23 @@ def test_no_answer_is_a_server_error_or_differs_from_the_description(make_stack,
         operations = [each.ok() for each in schemathesis.openapi.from_dict(description).get_all_operations()]
         assert len(operations) == sum(map(len, description["paths"].values()))
         faults, succeeded = {}, set()
-        for operation in sorted(operations, key=order):
-            takes_input = operation.body or any(operation.iter_parameters())
-            modes = [GenerationMode.POSITIVE, GenerationMode.NEGATIVE] if takes_input else [GenerationMode.POSITIVE]
-            for case in [case for mode in modes for case in cases(operation, mode)]:
-                response = send(world, http, case)
-                succeeded.update([operation.label] if response.ok else [])
-                try:
-                    case.validate_response(response, checks=CHECKS)
-                except FailureGroup as group:
-                    said = f"{response.url} {str(case.body)[:300]} -> {response.status_code} {response.text[:300]}"
-                    faults.setdefault(operation.label, f"{said} {str(group.exceptions[0])[:500]}")
+        made = {operation.label: all_cases(operation) for operation in operations}
+
+        def try_out(chosen):
+            for operation in sorted(chosen, key=order):
+                for case in made[operation.label]:
+                    response = send(world, http, case)
+                    succeeded.update([operation.label] if response.ok else [])
+                    if fault := fault_in(case, response):
+                        faults.setdefault(operation.label, fault)
+
+        removing = [each for each in operations if each.method.lower() == "delete"]
+        others = [each for each in operations if each.method.lower() != "delete"]
+        try_out(others)
+        # Those that were only refused may have lacked something that is there by now.
+        world.allow_work()
+        try_out(each for each in others if each.label not in succeeded)
+        try_out(removing)
         assert not faults, "\n".join(f"{label}: {fault}" for label, fault in faults.items())
         never = sorted({operation.label for operation in operations} - succeeded)
         print("Only ever refused:", *never, sep="\n")

@@ -37,6 +37,9 @@ class World:
         }
         self._known = defaultdict(list, known)
 
+    def allow_work(self):
+        done(self.stack.api.put("/api/v1/execution", json={"disabled": False}))
+
     def learn(self, answer):
         """Ids in answers, under their fields' names, reach routes that this file has never heard of."""
         for key, value in answer.items() if isinstance(answer, dict) else enumerate(answer):
@@ -55,6 +58,9 @@ class World:
 
     def tame(self, value, field=""):
         """The value with every address, and most names of agents and the like, replaced by one of the test's."""
+        if field == "settings" and self._random.random() < 0.5:
+            # The description leaves a project's settings open, so chance would never name a repository.
+            return {"repository": str(self._repository), "agent": "shell"}
         if isinstance(value, dict):
             return {key: self.tame(item, str(key)) for key, item in value.items()}
         if isinstance(value, list):
