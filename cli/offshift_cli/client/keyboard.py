@@ -77,6 +77,12 @@ def read_typed(label: str, *, hidden: bool = False, is_needed: Callable[[], bool
     return _decoded(typed).removesuffix("\n") if typed else None
 
 
+def read_secret(name: str) -> str:
+    """From a hidden prompt, or else from standard input."""
+    typed = read_typed(f"{name} (hidden): ", hidden=True) if can_ask() else read_piped()
+    return (typed or "").removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n")
+
+
 def _decoded(data: bytes, source: str = "standard input") -> str:
     try:
         return data.decode("utf-8-sig")

@@ -7,7 +7,7 @@ from functools import partial
 
 from offshift_cli.client.actions import Actions, report, table
 from offshift_cli.client.api import Api, Problem, path_of
-from offshift_cli.client.keyboard import can_ask, read_file, read_piped, read_typed
+from offshift_cli.client.keyboard import read_file, read_secret
 from offshift_cli.client.terminal import YELLOW, notice, one_line, say
 
 # As a secret, the `1` of DEBUG=1 would be masked everywhere and would stop every change from being published.
@@ -53,9 +53,7 @@ def _set_secret(api: Api, options: Namespace) -> None:
         return _store(
             "secret", api, options.project, {options.name: options.organization_key}, source="organization_key"
         )
-    typed = read_typed(f"{options.name} (hidden): ", hidden=True) if can_ask() else read_piped()
-    value = (typed or "").removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n")
-    return _store("secret", api, options.project, {options.name: value})
+    return _store("secret", api, options.project, {options.name: read_secret(options.name)})
 
 
 def _import(kind: str, api: Api, options: Namespace) -> None:

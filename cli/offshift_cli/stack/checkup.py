@@ -34,6 +34,7 @@ def doctor(argv: list[str]) -> int:
         "git": lambda: find_program("git"),
         "sandbox": _bubblewrap,
         "docker": _docker,
+        "browser": _browser,
         "stack": _stack,
     }
     with suppress(CommandError):  # A settings file that cannot be read is a fault of its own, above.
@@ -95,6 +96,13 @@ def _docker() -> str:
     from offshift_sandboxes.backends.checkup import describe_docker
 
     return describe_docker()
+
+
+def _browser() -> str:
+    """Never a fault, since agents work without one."""
+    from offshift_browser.checkup import describe_browser
+
+    return describe_browser()
 
 
 def _stack() -> str:

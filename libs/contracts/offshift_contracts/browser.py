@@ -21,6 +21,7 @@ MAIN_WINDOW = "main"
 START_SECONDS = 60
 WIDTH, HEIGHT = 1280, 720
 ARTIFACT_PIECE_BYTES = 700_000
+MOST_GESTURES = 200
 
 Group = Literal["core", "testing", "vision", "pdf"]
 SignInOutcome = Literal["signed_in", "failed", "unsupported", "error"]
@@ -71,6 +72,14 @@ class StopBrowser(AtBrowser[BrowserView]):
         description="Take back only this start: the browser stops when no other start holds it."
         " Evaluations may do so whatever has become of the person's rights.",
     )
+
+
+class EndBrowser(BrowserRequest[Done]):
+    """From one replica to the one that has this sandbox's browser."""
+
+    session: Id
+    sandbox: Id
+    reason: str
 
 
 class GetBrowser(AtBrowser[BrowserView]):
@@ -148,6 +157,7 @@ class Replay(AtBrowser[Replayed]):
     steps: Steps
     title: str = ""
     signed_in: bool = Field(default=True, description="Whether the window has the saved sign-in.")
+    own_origin: bool = Field(default=False, description="The window opens no page outside the app's origin.")
 
 
 class RecordingSummary(Model):
@@ -231,4 +241,4 @@ class Gesture(Model):
 
 class SendGestures(AtBrowser[Done]):
     request: Id
-    gestures: Annotated[tuple[Gesture, ...], Field(max_length=200)]
+    gestures: Annotated[tuple[Gesture, ...], Field(max_length=MOST_GESTURES)]

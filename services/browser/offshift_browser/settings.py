@@ -1,0 +1,34 @@
+"""The browser service's settings."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated, get_args
+
+from pydantic import Field, field_validator
+
+from offshift_chassis.settings import CommaSeparated, Settings
+from offshift_contracts.browser import Group
+
+Positive = Annotated[int, Field(gt=0)]
+# Debian's `chromium` is a script that adds extensions and Google's services to this program.
+_PROGRAMS = ("/usr/lib/chromium/chromium", "chromium", "chromium-browser")
+
+
+class BrowserSettings(Settings):
+    chromium: str = Field(default="", description="The program; by default, the system's Chromium.")
+    browser_tools: CommaSeparated = Field(default=("core", "testing"), description="The groups that agents get.")
+    max_browsers: Positive = Field(default=8, description="At once, in each replica.")
+    browser_idle_seconds: Annotated[float, Field(gt=0)] = Field(default=600, description="Unused this long, it stops.")
+    recording_bytes: Positive = Field(default=50_000_000, description="Of pictures, in one recording.")
+    recording_days: Positive = Field(default=30, description="How long a recording is kept.")
+
+    @field_validator("browser_tools")
+    @classmethod
+    def _are_groups(cls, groups: tuple[str, ...]) -> tuple[str, ...]:
+        if not set(groups) <= set(get_args(Group)):
+            raise ValueError(f"the groups are {', '.join(get_args(Group))}")
+        return groups
+
+    def find_chromium(self) -> Path | None:
+        found = next(filter(None, map(shutil.which, [self.chromium] if self.chromium else _PROGRAMS)), None)
+        return Path(found).resolve() if found else None
