@@ -51,7 +51,7 @@ def host_rights(name: str) -> Rights:
 
 
 def _everyones(sender: str) -> Iterator[str]:
-    """Its own subjects, and long bodies. Never a direct get, which sends stored bytes to any subject that it is told."""
+    """Its own subjects, and long bodies. Never a direct get, which sends stored bytes on any subject."""
     yield from (f"offshift.{sender}.>", f"$O.{TRANSIT_BUCKET}.>")
     yield from (f"$JS.API.STREAM.INFO.{stream}" for stream in STREAMS)
     for bucket in subjects.BUCKETS:

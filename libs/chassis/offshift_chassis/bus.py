@@ -1,18 +1,20 @@
 """How services talk: requests and replies, durable events, and live feeds."""
 
 import asyncio
-import hashlib
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar, cast
 
 import structlog
+from cryptography.exceptions import InvalidTag
 from faststream.nats import NatsMessage
 from nats.errors import NoRespondersError
 from pydantic import ValidationError
 
 from offshift_chassis import metrics
 from offshift_chassis.connection import Connection, ObjectMissing, reaching_nats
+from offshift_chassis.sealing import Seal
 from offshift_chassis.tasks import when_available
 from offshift_contracts import envelope, subjects
 from offshift_contracts.hosts import VetHostRequest
@@ -26,6 +28,8 @@ RequestT = TypeVar("RequestT", bound=Request[Any])
 # Under NATS's default payload limit of 1 MiB. A longer body goes through the object store.
 INLINE_BYTES = 1_000_000
 BODY_HEADER = "Offshift-Body"
+# Every service can read and write there, so a body is sealed with a key that only its message carries.
+KEY_HEADER = "Offshift-Body-Key"
 
 
 class Route(NamedTuple):
@@ -149,11 +153,11 @@ class Bus:
     async def unpack(self, message: NatsMessage) -> bytes:
         if reference := message.headers.get(BODY_HEADER):
             bucket, _, name = reference.partition("/")
-            body = await self.connection.get_object(bucket, name)
-            # Others can write to the bucket too, and only the message is known to be its sender's.
-            if not name.endswith(_digest(body)):
-                raise ObjectMissing(name)
-            return body
+            sealed = await self.connection.get_object(bucket, name)
+            try:
+                return Seal(message.headers.get(KEY_HEADER, "")).open(sealed, name)
+            except (InvalidTag, ValueError):
+                raise ObjectMissing(name) from None
         return bytes(message.body)
 
     async def _unpack_transient(self, message: NatsMessage) -> bytes:
@@ -168,9 +172,9 @@ class Bus:
         headers = {"Content-Type": content_type}
         if len(body) <= INLINE_BYTES:
             return body, headers
-        name = f"{new_id()}-{_digest(body)}"
-        await self.connection.put_object(bucket, name, body)
-        return b"", {**headers, BODY_HEADER: f"{bucket}/{name}"}
+        name, key = new_id(), secrets.token_hex(32)
+        await self.connection.put_object(bucket, name, Seal(key).close(body, name))
+        return b"", {**headers, BODY_HEADER: f"{bucket}/{name}", KEY_HEADER: key}
 
     async def _send(self, body: bytes, subject: str, content_type: str = envelope.CONTENT_TYPE) -> None:
         body, headers = await self._pack(body, content_type=content_type)
@@ -216,12 +220,8 @@ class Bus:
 
 
 def _came_by_its_subject(message: NatsMessage) -> bool:
-    """Whoever may read the object store can have its own bytes delivered anywhere. Those come with a way to ack them."""
-    return not message.raw_message.reply.startswith("$JS.") and message.raw_message.subject.startswith("offshift.")
-
-
-def _digest(body: bytes) -> str:
-    return hashlib.sha256(body).hexdigest()
+    """A reader of the object store can have its own bytes delivered anywhere, though under their stored subject."""
+    return message.raw_message.subject.startswith("offshift.")
 
 
 def _read_reply(body: bytes) -> Reply:

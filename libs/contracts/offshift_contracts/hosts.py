@@ -51,10 +51,14 @@ class ReportHost(HostsRequest[HostOrders]):
     capacity: int = Field(gt=0, lt=2**31)
 
 
-class WakeHost(Request[Done]):
-    """Its orders have changed: report now."""
+class WholeHostRequest(Request[ReplyT], Generic[ReplyT]):
+    """Sent to one host, and about none of its sandboxes."""
 
     topic = "host"
+
+
+class WakeHost(WholeHostRequest[Done]):
+    """Its orders have changed: report now."""
 
 
 class VetHostRequest(HostsRequest[Done]):

@@ -25,7 +25,7 @@ from offshift_sandboxes.tunnels import not_ready
 
 log = structlog.get_logger()
 
-# How long a host that has filled up since it asked for work holds a request, before another gets the chance.
+# How long a request waits for an idle sandbox to end, before another host gets the chance.
 WAIT_FOR_ROOM_SECONDS = 2
 # Outages do not count: those are waited through.
 MOST_FAULTS = 8
@@ -124,7 +124,9 @@ class Host:
     async def _make_room(self) -> None:
         deadline, most = time.monotonic() + WAIT_FOR_ROOM_SECONDS, self._context.settings.max_sandboxes
         while not self._has_free_room():
-            if (idle := self._idle()) and len(self._sandboxes) - len(self._evicted) >= most:
+            if len(self._sandboxes) - len(self._evicted) >= most:
+                if not (idle := self._idle()):
+                    raise HandBack  # It has filled up since it asked for work.
                 _, name, longest_idle = min(idle)
                 self._evicted.add(name)
                 longest_idle.close("its host needed the room")

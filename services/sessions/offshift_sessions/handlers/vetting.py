@@ -59,6 +59,5 @@ class Vetting:
 def _is_about(request: Request[Any], state: Session) -> bool:
     """Its own session must not open another repository or project."""
     spec = state.started.spec
-    return all(
-        getattr(request, name, own) == own for name, own in (("repository", spec.repository), ("project", spec.project))
-    )
+    own = {"repository": spec.repository, "project": spec.project}
+    return all(getattr(request, name, value) == value for name, value in own.items())
