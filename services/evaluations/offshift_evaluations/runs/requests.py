@@ -72,15 +72,17 @@ class RunRequests:
         return await self._view(state)
 
     async def _fix(self, request: requests.FixRun, sender: str) -> requests.RunFixView:
-        state = await self._read(request, "run_session")
+        project = await require(self._bus, request.person, request.project, "run_session")
+        state = _in_project(await self._runs.read(request.run), project.id)
         if verifies := state.asked.verifies:
             detail = f"this run verifies a fix; go on with `offshift send {verifies.fix} PROMPT`, which is verified too"
             raise Refusal("nothing_to_fix", detail, HTTPStatus.CONFLICT)
         if not (state.has_ended and state.failures):
             detail = "no scenario failed in this run" if state.has_ended else "this run has not ended"
             raise Refusal("nothing_to_fix", detail, HTTPStatus.CONFLICT)
+        choice = _settled(ModelChoice(agent=request.agent, model=request.model), project.settings)
         try:
-            await self._bus.ask(fix_session(state, request))
+            await self._bus.ask(fix_session(state, request.but(**dict(choice))))
         except ValidationError as error:
             raise Refusal("invalid_request", describe(error)) from None
         state = await self._runs.decide(
@@ -106,7 +108,7 @@ def _in_project(state: Run, project_id: str) -> Run:
 def _settled(choice: ModelChoice, settings: ProjectSettings) -> ModelChoice:
     """Named in full, so that a result says whose it is, and a verification uses the same."""
     if choice.agent == "shell":
-        raise Refusal("unknown_agent", "the shell agent has no model, so it can neither try nor judge a scenario")
+        raise Refusal("unknown_agent", "the shell agent has no model, so it cannot try, judge or fix a scenario")
     agent = choice.agent or (settings.agent if settings.agent not in (None, "shell") else "claude")
     return ModelChoice(agent=agent, model=choice.model or (settings.model if agent == settings.agent else None))
 
