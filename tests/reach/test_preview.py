@@ -1,4 +1,4 @@
-"""Previews of real sandboxes, through two replicas."""
+"""Previews of real sandboxes, through the gateway, and through two replicas with a team's domain."""
 
 import asyncio
 import json
@@ -18,6 +18,7 @@ from offshift_gateway.preview import passes
 from offshift_gateway.preview.serving import Previews
 from tests.projects.team import Person, add_project, done
 from tests.reach.support import PORT, completed
+from tests.web.visiting import signed_in_client
 
 ECHO = """() => new Promise(done => {
   const socket = new WebSocket(`ws://${location.host}/socket`, "reload")
@@ -29,7 +30,7 @@ ECHO = """() => new Promise(done => {
 
 @pytest.fixture
 def make_replica(stack, join, resources):
-    async def make(domain="localhost"):
+    async def make(domain):
         bus = await join(stack, "gateway")
 
         async def identify(token):
@@ -57,6 +58,9 @@ async def test_a_member_uses_the_app_until_their_right_is_taken(
     first, second = await make_replica("apps.example"), await make_replica("apps.example")
     http = await resources.enter_async_context(aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()))
     host = f"preview-{session}.apps.example"
+    assert (await make_replica("localhost")).previews.entry_url(
+        member.token, session, "https://offshift.example"
+    ) is None
 
     def call(path, method="GET", data=None, **headers):
         url = URL(second.url + path, encoded=True)
@@ -100,20 +104,23 @@ async def test_a_member_uses_the_app_until_their_right_is_taken(
     assert (await call("/", Cookie=cookie)).status == 404
 
 
-async def test_in_chromium_two_apps_and_offshift_share_nothing(stack, repository, make_replica, resources):
+async def test_in_chromium_two_apps_and_offshift_share_nothing(stack, repository, resources):
     sessions = [stack.start(repository, "true", publish=False) for _ in range(2)]
-    replica, playwright = await make_replica(), await resources.enter_async_context(async_playwright())
+    playwright = await resources.enter_async_context(async_playwright())
     browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-proxy-server"])
     resources.push_async_callback(browser.close)
     await asyncio.gather(*(completed(stack, session) for session in sessions))
-    page, own = await browser.new_page(), replica.url.replace("127.0.0.1", "localhost")
-    assert replica.previews.entry_url(stack.token, sessions[0], "https://offshift.example") is None
+    page, own = await browser.new_page(), stack.url.replace("127.0.0.1", "localhost")
+    with signed_in_client(stack) as client:
+        await page.context.add_cookies(
+            [{"name": n, "value": v, "url": own, "httpOnly": True} for n, v in client.cookies.items()]
+        )
 
     async def open_from_offshift(session):
         await page.goto(own)
         assert await page.evaluate("document.cookie") == ""
-        await page.evaluate("url => { location = url }", replica.previews.entry_url(stack.token, session, own))
-        assert await page.inner_text("h1") == "hello"
+        await page.evaluate("url => { location = url }", f"/sessions/{session}/preview")
+        await page.wait_for_selector("h1:text-is('hello')")
         assert await page.evaluate("[document.cookie, localStorage.length]") == ["", 0]
 
     await open_from_offshift(sessions[0])
