@@ -73,9 +73,8 @@ def test_down_ends_a_running_agent_and_frozen_processes(make_stack, make_reposit
 def test_racing_ups_share_one_stack(make_stack):
     stack = make_stack(up=False)
     racers = [stack.popen("up", "--detach") for _ in range(4)]
-    assert {(*racer.communicate(), racer.returncode) for racer in racers} == {
-        (f"offshift is up at {stack.url}\n", "", 0)
-    }
+    ends = [(*racer.communicate(), racer.returncode) for racer in racers]
+    assert {(output.partition("\n")[0], *rest) for output, *rest in ends} == {(f"offshift is up at {stack.url}", "", 0)}
     wait_until(lambda: sum("stack.launcher" in command for command in processes_of(stack.home).values()) == 1)
     assert all(health(stack).values())
     refused = stack.cli("up", "--detach", "--port", 1)

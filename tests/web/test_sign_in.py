@@ -1,10 +1,16 @@
+from contextlib import ExitStack
+from subprocess import DEVNULL
+
 import httpx
 import psycopg
 import pytest
 from playwright.async_api import expect
 
+from offshift_cli.stack.ports import reserve_port
+from offshift_cli.stack.probes import is_healthy
 from offshift_contracts.problems import Refusal
 from offshift_gateway.web.site import Site, own_path
+from tests.harness import wait_until
 from tests.projects.team import Person, done
 from tests.web.axe import assert_accessible
 from tests.web.visiting import sign_in_link, signed_in_client
@@ -43,7 +49,7 @@ def test_a_link_expires(stack):
     with psycopg.connect(stack.database_url) as database:
         aged = "UPDATE projects.sign_ins SET ends_at = ends_at - interval '10 minutes' WHERE person = %s"
         database.execute(aged, [person.name])
-    assert stack.api.post("/sign-in", data={"code": code}, headers={"Origin": stack.url}).status_code == 403
+    assert "has expired" in stack.api.post("/sign-in", data={"code": code}, headers={"Origin": stack.url}).text
 
 
 @pytest.mark.parametrize("taken", ["/users/{0.name}", "/users/{0.name}/tokens/{0.token_id}"])
@@ -69,19 +75,25 @@ def test_a_cookie_opens_only_our_own_pages_from_our_own_origin(stack):
             assert (response.status_code, "default-src 'none'" in policy, "unsafe" in policy) == (status, True, False)
 
 
-def test_behind_tls_the_cookie_is_secure_and_any_replica_takes_it(make_stack):
+def test_behind_tls_the_cookie_is_secure_and_any_replica_takes_it(stack):
     public = "https://offshift.example"
-    stack = make_stack(public_url=f"{public}/")
-    address, _, code = sign_in_link(stack).partition("#")
-    assert address == f"{public}/sign-in"
-    headers = {"Host": "offshift.example", "Origin": public}
-    sent = stack.api.post("/sign-in", data={"code": code, "next": "//other.example"}, headers=headers)
+    with ExitStack() as held:
+        port = reserve_port("127.0.0.1", 0, held)
+        own = {"NATS_URL": stack.nats_url, "DATABASE_URL": stack.database_url, "PORT": port, "PUBLIC_URL": f"{public}/"}
+        environment = {f"OFFSHIFT_{name}": str(value) for name, value in own.items()}
+        replica = held.enter_context(stack.popen("serve", "gateway", env=environment, stderr=DEVNULL))
+        held.callback(replica.terminate)
+        wait_until(lambda: is_healthy(f"http://127.0.0.1:{port}"))
+        headers = {"Host": "offshift.example", "Origin": public}
+        form = {"code": sign_in_link(stack).partition("#")[2], "next": "//other.example"}
+        sent = httpx.post(f"http://127.0.0.1:{port}/sign-in", data=form, headers=headers, trust_env=False, timeout=60)
+        link = stack.api.post(f"http://127.0.0.1:{port}/api/v1/sign-in-links").json()["url"]
+    assert link.startswith(f"{public}/sign-in#")
     cookie, *attributes = sent.headers["set-cookie"].split("; ")
     assert (cookie.startswith("__Host-"), sent.headers["location"]) == (True, "/")
     assert {"Secure", "HttpOnly", "Path=/"} <= set(attributes)
-    stack.kill("services")
-    stack.wait_healthy()
-    assert stack.api.get("/", headers=headers | {"Cookie": cookie}).status_code == 200
+    here = {f"offshift-sign-in-{stack.url.rpartition(':')[2]}": cookie.partition("=")[2]}
+    assert httpx.get(stack.url, cookies=here, trust_env=False, timeout=60).status_code == 200
 
 
 @pytest.mark.parametrize("host", ["", "a.localhost:7420", "offshift.example:444", "x.offshift.example", "[", "a:b"])
@@ -98,3 +110,13 @@ def test_an_address_is_its_own_origin(host):
 @pytest.mark.parametrize("path", ["//a.example", "/\\a.example", "/\t/a.example", "https://a.example", ""])
 def test_signing_in_leads_to_no_other_site(path):
     assert own_path(path) == "/"
+
+
+def test_up_prints_a_link(stack):
+    code = stack.cli("up", "--detach", check=True).stdout.partition(f"{stack.url}/sign-in#")[2].strip()
+    assert (
+        httpx.post(
+            f"{stack.url}/sign-in", data={"code": code}, headers={"Origin": stack.url}, trust_env=False
+        ).status_code
+        == 303
+    )

@@ -1,12 +1,12 @@
 """Chromium, signed in to a stack's web app."""
 
 import re
-import shutil
 from contextlib import asynccontextmanager
 
 import httpx
 from playwright.async_api import async_playwright, expect
 
+from offshift_browser.settings import BrowserSettings
 from tests.harness.waiting import PATIENCE
 
 # Wherever this is shown, it must stay text. `Visits` fails a test in which it became an element.
@@ -23,9 +23,10 @@ def sign_in_link(stack, person=None):
 
 def signed_in_client(stack, person=None):
     """For what needs no browser. It sends forms as our own pages do."""
-    client = httpx.Client(base_url=stack.url, headers={"Origin": stack.url}, trust_env=False, timeout=PATIENCE)
-    assert client.post("/sign-in", data={"code": sign_in_link(stack, person).partition("#")[2]}).status_code == 303
-    return client
+    options = {"headers": {"Origin": stack.url}, "trust_env": False, "timeout": PATIENCE}
+    sent = httpx.post(f"{stack.url}/sign-in", data={"code": sign_in_link(stack, person).partition("#")[2]}, **options)
+    assert sent.status_code == 303, sent.text
+    return httpx.Client(base_url=stack.url, cookies=sent.cookies, **options)
 
 
 class Visits:
@@ -52,7 +53,7 @@ class Visits:
 @asynccontextmanager
 async def visiting():
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(executable_path=BrowserSettings().find_chromium())
         visits = Visits(browser)
         yield visits
         await browser.close()

@@ -27,8 +27,8 @@ def up(argv: list[str]) -> int:
 
     def announce(url: str) -> None:
         print(f"offshift is up at {url}", flush=True)
-        # Only to a person: a link in a service's journal would let its readers in.
-        if sys.stdout.isatty():
+        # A link in the journal of a system's service would let its readers in.
+        if options.detach or sys.stdout.isatty():
             with suppress(CommandError):
                 print(f"Sign in with this one-time link: {sign_in_link(Api(url, local_token()))}", flush=True)
 

@@ -85,9 +85,8 @@ def conversation(parts: Parts) -> APIRouter:
     @router.get("/preview")
     async def preview(request: Request, session: Id) -> Response:
         await bus.ask(GetSession(person=request.user, session=session))
-        if not (
-            address := parts.previews.entry_url(request.state.proof.cookie, session, str(request.state.site.origin))
-        ):
+        address = parts.previews.entry_url(request.state.proof.cookie, session, str(request.state.site.origin))
+        if not address:
             detail = "a preview needs a domain of its own; an operator can set OFFSHIFT_PREVIEW_DOMAIN"
             raise Refusal("no_preview_domain", detail, HTTPStatus.CONFLICT)
         return RedirectResponse(address, HTTPStatus.SEE_OTHER)

@@ -8,7 +8,7 @@ from time import monotonic
 from markupsafe import Markup, escape
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
-from pygments.token import Token
+from pygments.token import Token, is_token_subtype
 from pygments.util import ClassNotFound
 
 COLOURING_SECONDS = 1
@@ -59,7 +59,7 @@ class Highlighter:
             if monotonic() > self._deadline:
                 return None
             seen.append(value)
-            name = next((name for family, name in _CLASSES.items() if kind in family), None)
+            name = next((name for family, name in _CLASSES.items() if is_token_subtype(kind, family)), None)
             pieces = str(escape(value)).split("\n")
             html.append("\n".join(f'<span class="{name}">{each}</span>' if name and each else each for each in pieces))
         # Some lexers drop what they cannot read.

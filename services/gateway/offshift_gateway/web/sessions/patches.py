@@ -47,9 +47,7 @@ def files_of(patch: str) -> list[File]:
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         head, *hunks = section.split("\n@@ ")
         names, *facts = head.split("\n")
-        renamed = {
-            fact.split(" ")[1]: _plain(fact.split(" ", 2)[2]) for fact in facts if re.match("rename .+? .", fact)
-        }
+        renamed = {side: _plain(name) for side, name in re.findall(r"\nrename (from|to) (.+)", head)}
         # Unless it was renamed, the line holds one name twice.
         path = renamed.get("to") or _plain(names[len(names) // 2 + 1 :]).removeprefix("b/")
         # A file that became a link is in the patch twice.

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any, NamedTuple, get_args
 
 from markupsafe import Markup
@@ -45,13 +46,16 @@ class Showing:
     async def of(cls, bus: Bus, visitor: Visitor, session: str) -> "Showing":
         """The rights only choose which controls to show. Each request is checked by the service that takes it."""
         view = await bus.ask(GetSession(person=visitor.id, session=session))
-        rights, hosts = get_args(Permission) if visitor.admin else (), ()
-        # An admin can read the sessions of a project that was deleted.
-        with suppress(Refusal):
-            if view.project:
-                project = await bus.ask(GetProject(person=visitor.id, project=view.project))
-                return cls(bus, visitor, view, project.permissions, project.settings.boot.allowed_hosts)
-        return cls(bus, visitor, view, rights, hosts)
+        try:
+            project = await bus.ask(GetProject(person=visitor.id, project=view.project)) if view.project else None
+        except Refusal as refusal:
+            # An admin can read the sessions of a project that was deleted.
+            if refusal.status != HTTPStatus.NOT_FOUND:
+                raise
+            project = None
+        if project:
+            return cls(bus, visitor, view, project.permissions, project.settings.boot.allowed_hosts)
+        return cls(bus, visitor, view, get_args(Permission) if visitor.admin else (), ())
 
     @property
     def values(self) -> dict[str, Any]:

@@ -26,6 +26,7 @@ function finish(form, sent, { location: address, notice }) {
   if ("stay" in form.dataset) {
     // What was typed while the form was on its way is not thrown away.
     if (contentOf(form) === sent) form.reset();
+    form.classList.add("sent");
     const once = form.querySelector("[name=once]");
     if (once) once.value = crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
     if (notice) notify(notice);
