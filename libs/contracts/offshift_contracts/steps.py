@@ -1,6 +1,7 @@
 """A step in a browser, in a form that can be stored, edited and replayed."""
 
 import json
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, StringConstraints, model_validator
@@ -36,6 +37,7 @@ _NEEDS_ELEMENT = {"click", "hover", "type", "select", "check", "uncheck"}
 _NEEDS_ELEMENT |= {"expect_visible", "expect_hidden", "expect_value"}
 _NO_ELEMENT = {"navigate", "back", "wait", "expect_url"}
 _NO_VALUE = {"back", "click", "hover", "check", "uncheck", "expect_visible", "expect_hidden"}
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _MAY_BE_EMPTY = {"type", "select", "expect_value"}
 
 
@@ -101,7 +103,7 @@ class Step(Element):
                 raise ValueError(f"{self.do} takes no value")
         elif self.value is None or not (self.value.strip() or self.do in _MAY_BE_EMPTY):
             raise ValueError(f"{self.do} needs a value")
-        elif self.do == "wait" and not 0 <= float(self.value) <= LONGEST_WAIT_SECONDS:
+        elif self.do == "wait" and not (_NUMBER.fullmatch(self.value) and float(self.value) <= LONGEST_WAIT_SECONDS):
             raise ValueError(f"wait takes 0 to {LONGEST_WAIT_SECONDS} seconds")
         return self
 

@@ -10,8 +10,10 @@ from offshift_chassis.settings import CommaSeparated, Settings
 from offshift_contracts.browser import Group
 
 Positive = Annotated[int, Field(gt=0)]
-# Debian's `chromium` is a script that adds extensions and Google's services to this program.
-_PROGRAMS = ("/usr/lib/chromium/chromium", "chromium", "chromium-browser")
+# The headless shell opens a window for a quarter of the processor time. Debian's commands are scripts around these
+# programs, and add extensions and Google's services.
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser")
+_PROGRAMS = [program for name in _NAMES for program in (f"/usr/lib/chromium/{name}", name)]
 
 
 class BrowserSettings(Settings):

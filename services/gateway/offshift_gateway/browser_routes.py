@@ -28,6 +28,10 @@ class NewAccount(SignInForm):
     password: Secret
 
 
+class NewStorageState(StorageState):
+    model_config = ConfigDict(defer_build=False)
+
+
 class Gestures(Body):
     gestures: Annotated[tuple[browser.Gesture, ...], Field(max_length=browser.MOST_GESTURES)]
 
@@ -143,7 +147,7 @@ def _account_routes(bus: Bus) -> APIRouter:
         )
 
     @router.put("/state")
-    async def set_storage_state(request: Request, project: Name, body: StorageState) -> AccountView:
+    async def set_storage_state(request: Request, project: Name, body: NewStorageState) -> AccountView:
         """Upload a sign-in that was made elsewhere, as for single sign-on."""
         return await bus.ask(accounts.SetStorageState(person=request.user, project=project, state=body))
 

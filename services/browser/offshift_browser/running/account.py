@@ -3,12 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from playwright.async_api import Browser, Error
+from playwright.async_api import Error
 
 from offshift_browser.masks import Masks
+from offshift_browser.running.chromium import Chromium
 from offshift_browser.running.signing_in import Form
 from offshift_browser.running.site import Site
-from offshift_browser.running.window import STEP_SECONDS, Window
+from offshift_browser.running.window import LOAD_SECONDS, Window
 from offshift_chassis.bus import Bus
 from offshift_contracts.accounts import BrowserAccess, GetBrowserAccess, KeepSignIn, StorageState
 from offshift_contracts.browser import SignInResult
@@ -26,7 +27,7 @@ class Account:
         self._access, self._changing = BrowserAccess(), asyncio.Lock()
         self._checked: str | None = None
         """The revision of the account that `state` and `result` are for."""
-        self._skips_form = False
+        self._skips_form = self._is_decided = False
         self.state: StorageState | None = None
         self.result: SignInResult | None = None
 
@@ -35,18 +36,19 @@ class Account:
             self._access = await self._bus.ask(GetBrowserAccess(spec=self._spec))
             self._masks.learn(self._access)
 
-    async def prepare(self, chromium: Browser, site: Site) -> None:
-        """Sign in, unless that was tried with this account or its saved sign-in holds."""
+    async def prepare(self, chromium: Chromium, site: Site) -> None:
+        """Sign in, unless the saved sign-in holds. An account that the app has refused is not tried again and again."""
         async with self._changing:
             await self.refresh()
             access = self._access
             if access.revision != self._checked:
                 self._checked, self._skips_form = access.revision, False
                 self.state, self.result = access.state, _SAVED if access.state else None
-                if access.form:
-                    await self._sign_in(chromium, site, unless_saved=True)
+                self._is_decided = not access.form
+            if not self._is_decided:
+                self._is_decided = (await self._sign_in(chromium, site, unless_saved=True)).outcome != "error"
 
-    async def sign_in(self, chromium: Browser, site: Site) -> SignInResult:
+    async def sign_in(self, chromium: Chromium, site: Site) -> SignInResult:
         async with self._changing:
             await self.refresh()
             if not self._access.form:
@@ -57,13 +59,13 @@ class Account:
             self._checked = self._access.revision
             return await self._sign_in(chromium, site)
 
-    async def renew_if_lapsed(self, chromium: Browser, window: Window, used: StorageState | None) -> bool:
+    async def renew_if_lapsed(self, chromium: Chromium, window: Window, used: StorageState | None) -> bool:
         """A restart of the app, or a scenario that signs out, ends the sign-in of every window. True if renewed."""
         if not (self._access.form and self.result and self.result.outcome == "signed_in"):
             return False
         form = Form(window, self._access.form)
         with suppress(Error, TimeoutError):
-            async with asyncio.timeout(STEP_SECONDS):
+            async with asyncio.timeout(LOAD_SECONDS):
                 if await form.is_skipped() if self._skips_form else not await form.is_shown():
                     return False
             async with self._changing:
@@ -75,10 +77,11 @@ class Account:
         await self.refresh()
         if self._access.withheld or not self._spec.project_id:
             raise Refusal("no_test_account", _WITHHELD if self._access.withheld else "this session has no project")
+        self._checked = self._access.revision
         await self._keep(await window.state())
-        self.result = _SAVED
+        self.result, self._is_decided = _SAVED, True
 
-    async def _sign_in(self, chromium: Browser, site: Site, *, unless_saved: bool = False) -> SignInResult:
+    async def _sign_in(self, chromium: Chromium, site: Site, *, unless_saved: bool = False) -> SignInResult:
         try:
             async with asyncio.timeout(SIGN_IN_SECONDS):
                 is_saved = unless_saved and self.state and await self._visit(chromium, site, self.state)
@@ -89,7 +92,7 @@ class Account:
         self.result = result.but(detail=self._masks.scrub(result.detail))
         return self.result
 
-    async def _visit(self, chromium: Browser, site: Site, state: StorageState | None) -> SignInResult | None:
+    async def _visit(self, chromium: Chromium, site: Site, state: StorageState | None) -> SignInResult | None:
         """With a state, see whether it holds. Without, fill in the form."""
         access = self._access
         if not access.form:

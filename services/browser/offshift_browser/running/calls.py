@@ -20,7 +20,7 @@ from offshift_contracts.ids import new_id
 from offshift_contracts.steps import Element, Step
 from offshift_contracts.tools import Image, ToolReply
 
-CALL_SECONDS = 40
+CALL_SECONDS = 44
 ANSWER_CHARACTERS = 40_000
 
 
@@ -96,7 +96,9 @@ class _Call:
                 return [Step(do="press", value=call.key)]
             case catalog.Wait():
                 return [
-                    Step(do="expect_text", value=call.text) if call.text else Step(do="wait", value=f"{call.seconds:g}")
+                    Step(do="expect_text", value=call.text)
+                    if call.text
+                    else Step(do="wait", value=f"{round(call.seconds, 2):g}")
                 ]
             case catalog.VerifyText():
                 return [Step(do="expect_text" if call.present else "expect_no_text", value=call.value)]

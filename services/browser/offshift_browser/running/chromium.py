@@ -8,8 +8,9 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from playwright.async_api import Browser, Error, async_playwright
+from playwright.async_api import Browser, Error, ProxySettings, async_playwright
 
 from offshift_browser.running.jail import jail, shown
 from offshift_browser.running.proxy import Connect, serve_proxy
@@ -17,8 +18,11 @@ from offshift_chassis.tasks import Tasks
 
 CLOSE_SECONDS = 5
 _ENTER = Path(__file__).with_name("enter.py")
+# Windows have a proxy of their own. What Chromium asks of its maker by itself goes here, which is never resolved.
 _NOWHERE = "http://offshift.invalid:1"
 _ARGUMENTS = (
+    f"--proxy-server={_NOWHERE}",
+    f"--autofill-server-url={_NOWHERE}",
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -29,8 +33,13 @@ _ARGUMENTS = (
 )
 
 
+class Chromium(NamedTuple):
+    browser: Browser
+    proxy: ProxySettings
+
+
 @asynccontextmanager
-async def open_chromium(program: Path, connect: Connect) -> AsyncIterator[Browser]:
+async def open_chromium(program: Path, connect: Connect) -> AsyncIterator[Chromium]:
     confinement = await asyncio.to_thread(jail)
     async with AsyncExitStack() as opened:
         tasks = await opened.enter_async_context(Tasks())
@@ -49,7 +58,7 @@ async def open_chromium(program: Path, connect: Connect) -> AsyncIterator[Browse
         listener = socket.socket(fileno=descriptor)
         listener.set_inheritable(False)
         tasks.spawn(serve_proxy(listener, connect, is_private=bool(confinement)))
-        yield browser
+        yield Chromium(browser, {"server": f"http://127.0.0.1:{listener.getsockname()[1]}", "bypass": "<-loopback>"})
 
 
 def _write_launcher(directory: Path, program: Path, confinement: tuple[str, ...]) -> Path:

@@ -8,10 +8,11 @@ from time import monotonic
 
 from playwright.async_api import Error
 
+from offshift_browser.running.elements import STEP_SECONDS
 from offshift_browser.running.filmed import Filmed
 from offshift_browser.running.performing import reason_of
 from offshift_browser.running.site import Failed
-from offshift_browser.running.window import PASSWORD_FIELD, STEP_SECONDS, Window
+from offshift_browser.running.window import PASSWORD_FIELD, Window
 from offshift_contracts.browser import TAKEN_OVER, Frame, Gesture, GetFrame
 from offshift_contracts.problems import Refusal
 
@@ -103,7 +104,8 @@ class Wheel:
 
 async def _learn_passwords(filmed: Filmed, *, clear: bool) -> None:
     with suppress(Error, TimeoutError):
-        for typed in await asyncio.wait_for(filmed.window.in_each_frame(_PASSWORDS, clear), STEP_SECONDS):
+        reading = filmed.window.in_each_frame(_PASSWORDS, clear, of_all_tabs=True)
+        for typed in await asyncio.wait_for(reading, STEP_SECONDS):
             filmed.masks.learn_passwords(map(str, typed))
 
 

@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-from playwright.async_api import ElementHandle, Error, FrameLocator, Locator, Page
+from playwright.async_api import ElementHandle, FrameLocator, Locator, Page
+from playwright.async_api import TimeoutError as TimedOut
 from pydantic import ValidationError
 
 from offshift_browser.running.site import Failed
 from offshift_contracts.steps import Element
 
-T = TypeVar("T")
+STEP_SECONDS = 5
 _INNER_FRAME = " >> "
 _FACTS = """element => {
     const path = [];
@@ -56,22 +57,29 @@ def matches(page: Page, element: Element, *, exact: bool = False) -> Locator:
     return found.filter(visible=True)
 
 
-async def with_element(page: Page, element: Element, act: Callable[[Locator], Awaitable[T]]) -> T:
-    """Act on the one element that fits. In the usual case, where only one fits even loosely, nothing else is asked."""
-    found, exactly = matches(page, element), matches(page, element, exact=True)
-    if element.nth:
-        await found.nth(element.nth - 1).wait_for()
-    else:
+async def until(found: Locator, *, is_there: bool = True) -> None:
+    """On a busy machine the time can run out before the first look, so there is always a last one."""
+    try:
+        await found.wait_for(state="attached" if is_there else "detached", timeout=STEP_SECONDS * 1000)
+    except TimedOut:
+        if bool(await found.count()) != is_there:
+            raise
+
+
+async def the_one(page: Page, element: Element) -> Locator:
+    found, index = matches(page, element), (element.nth or 1) - 1
+    if (count := await found.count()) <= index:
         try:
-            return await act(found)
-        except Error as error:
-            if "strict mode violation" not in error.message:
-                raise
-    if not (count := await exactly.count()):
-        count, exactly = await found.count(), found
+            await until(found.nth(index))
+        except TimedOut:
+            raise Failed(f"no {element.describe_element()} is visible") from None
+        count = await found.count()
+    exactly = matches(page, element, exact=True)
+    if count > 1 and (exact_count := await exactly.count()):
+        count, found = exact_count, exactly
     if count > 1 and not element.nth:
         raise Failed(f"{count} elements fit {element.describe_element()}: say which with `nth`, or use other words")
-    return await act(exactly.nth((element.nth or 1) - 1))
+    return found.nth(index)
 
 
 async def of_ref(page: Page, ref: str, snapshot: str) -> Element:

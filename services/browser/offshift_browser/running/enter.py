@@ -9,4 +9,4 @@ if __name__ == "__main__":
     listener, service = socket.create_server(("127.0.0.1", 0)), socket.socket(socket.AF_UNIX)
     service.connect(meeting_place)
     socket.send_fds(service, [b"."], [listener.fileno()])
-    os.execv(program, [program, f"--proxy-server=http://127.0.0.1:{listener.getsockname()[1]}", *arguments])
+    os.execv(program, [program, *arguments])

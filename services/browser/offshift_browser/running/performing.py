@@ -1,14 +1,13 @@
 """Doing one step. Tool calls and replays both come here, so what was recorded is what replays."""
 
 import asyncio
-from contextlib import suppress
 
 from playwright.async_api import Error, Locator, Page, expect
 from playwright.async_api import TimeoutError as TimedOut
 
-from offshift_browser.running.elements import matches, with_element
+from offshift_browser.running.elements import STEP_SECONDS, matches, the_one, until
 from offshift_browser.running.site import Failed
-from offshift_browser.running.window import LOAD_SECONDS, STEP_SECONDS, Window
+from offshift_browser.running.window import LOAD_SECONDS, Window
 from offshift_contracts.steps import Element, Step
 
 
@@ -17,14 +16,14 @@ async def perform(window: Window, step: Step) -> None:
     await window.begin_step()
     try:
         # A page that never yields can keep Playwright from ever answering.
-        async with asyncio.timeout(LOAD_SECONDS + STEP_SECONDS):
+        async with asyncio.timeout(LOAD_SECONDS + 2 * STEP_SECONDS):
             if step.is_check:
                 return await _check(window, step)
             await _act(window, step)
             await window.settle()
     except (Error, TimeoutError) as error:
         if not window.left_for:
-            raise Failed(await _explain(window.page, step, error)) from None
+            raise Failed(_explain(window.page, step, error)) from None
     if window.left_for:
         raise Failed(f"{window.left_for} is outside the app")
     return None
@@ -53,18 +52,18 @@ async def _act(window: Window, step: Step) -> None:
         case "press" if not step.ways:
             # Unlike the keyboard, an element waits for the navigation that the key sets off.
             focused = page.locator("*:focus")
-            await (focused.last if await focused.count() else page.keyboard).press(value)
+            await (_act_on(focused.last, step) if await focused.count() else page.keyboard.press(value))
         case _:
-            await with_element(page, step, lambda element: _act_on(element, step))
+            await _act_on(await the_one(page, step), step)
 
 
 async def _act_on(element: Locator, step: Step) -> None:
     value = step.value or ""
     match step.do:
         case "click":
-            await _even_if_the_answer_is_slow(element, None)
+            await element.click()
         case "press":
-            await _even_if_the_answer_is_slow(element, value)
+            await element.press(value)
         case "hover":
             await element.hover()
         case "type":
@@ -75,32 +74,18 @@ async def _act_on(element: Locator, step: Step) -> None:
             await element.set_checked(step.do == "check")
 
 
-async def _even_if_the_answer_is_slow(element: Locator, key: str | None) -> None:
-    """Playwright has one limit for finding an element and for the page that follows, which may take much longer."""
-    try:
-        await (element.click() if key is None else element.press(key))
-    except TimedOut as error:
-        if "waiting for scheduled navigations" not in error.message and "elementHandle.press" not in error.message:
-            raise
-        await element.page.wait_for_event("framenavigated", timeout=(LOAD_SECONDS - STEP_SECONDS) * 1000)
-
-
 async def _check(window: Window, step: Step) -> None:
     page, value = window.page, step.value or ""
     match step.do:
-        case "expect_text":
-            await text_in(page, step, value).wait_for()
-        case "expect_no_text":
-            await text_in(page, step, value).wait_for(state="detached")
-        case "expect_visible":
-            await matches(page, step).nth((step.nth or 1) - 1).wait_for()
-        case "expect_hidden":
-            await matches(page, step).nth((step.nth or 1) - 1).wait_for(state="detached")
+        case "expect_text" | "expect_no_text":
+            await until(text_in(page, step, value), is_there=step.do == "expect_text")
+        case "expect_visible" | "expect_hidden":
+            await until(matches(page, step).nth((step.nth or 1) - 1), is_there=step.do == "expect_visible")
         case "expect_url":
             limit = STEP_SECONDS * 1000
             await page.wait_for_url(lambda url: window.site.matches(url, value), wait_until="commit", timeout=limit)
         case _:
-            await with_element(page, step, lambda field: _has_value(field, value))
+            await _has_value(await the_one(page, step), value)
 
 
 async def _has_value(field: Locator, value: str) -> None:
@@ -112,7 +97,7 @@ async def _has_value(field: Locator, value: str) -> None:
             raise Failed(f'its value is "{"hidden" if is_password else await field.input_value()}"') from None
 
 
-async def _explain(page: Page, step: Step, error: Exception) -> str:
+def _explain(page: Page, step: Step, error: Exception) -> str:
     if not isinstance(error, TimedOut):
         return reason_of(error)
     match step.do:
@@ -120,13 +105,12 @@ async def _explain(page: Page, step: Step, error: Exception) -> str:
             return f'the text "{step.value}" is not on the page'
         case "expect_no_text":
             return f'the text "{step.value}" is on the page'
+        case "expect_visible":
+            return f"no {step.describe_element()} is visible"
         case "expect_hidden":
             return f"{step.describe_element()} is visible"
         case "expect_url":
             return f"the address is {page.url}"
     if not step.ways:
         return f"the page did not load in {LOAD_SECONDS} s"
-    with suppress(Error, TimeoutError):
-        if await asyncio.wait_for(matches(page, step).count(), 2) < (step.nth or 1):
-            return f"no {step.describe_element()} is visible"
     return f"{step.describe_element()} did not respond: it may be disabled or covered, or lack that option"

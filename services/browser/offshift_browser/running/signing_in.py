@@ -5,9 +5,10 @@ from contextlib import suppress
 from playwright.async_api import Error, Locator
 from playwright.async_api import TimeoutError as TimedOut
 
+from offshift_browser.running.elements import until
 from offshift_browser.running.performing import reason_of
 from offshift_browser.running.site import Failed
-from offshift_browser.running.window import LOAD_SECONDS, PASSWORD_FIELD, Window
+from offshift_browser.running.window import PASSWORD_FIELD, Window
 from offshift_contracts.accounts import SignInForm
 from offshift_contracts.browser import SignInOutcome, SignInResult
 
@@ -93,16 +94,18 @@ class Form:
 
     async def _wait_for(self, field: Locator, otherwise: str) -> None:
         try:
-            await field.wait_for()
+            await until(field)
         except TimedOut:
             raise Ended("unsupported", f"{otherwise}: check the path, give selectors, or {_BY_HAND}") from None
 
     async def _submit(self, field: Locator) -> None:
         await self._window.begin_step()
         if button := self._form.submit_selector:
-            await self._visible(button).first.click(timeout=LOAD_SECONDS * 1000)
+            await self._visible(button).first.click()
         else:
-            await field.press("Enter", timeout=LOAD_SECONDS * 1000)
+            await field.press(
+                "Enter",
+            )
         await self._window.settle()
 
     async def _require_signed_in(self) -> None:
@@ -110,7 +113,7 @@ class Form:
         if status >= 400:
             raise Ended("failed" if status < 500 else "error", f"the app answered the form with {status}")
         try:
-            await (self._visible(marker).first.wait_for() if marker else self._password.wait_for(state="detached"))
+            await (until(self._visible(marker).first) if marker else until(self._password, is_there=False))
             trouble = None
         except TimedOut:
             trouble = f"{marker} did not appear" if marker else "the app still asks for the password"

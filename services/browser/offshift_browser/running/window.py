@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any, cast
 
 from playwright.async_api import (
-    Browser,
     BrowserContext,
     CDPSession,
     ConsoleMessage,
@@ -18,11 +17,12 @@ from playwright.async_api import (
     WebError,
 )
 
+from offshift_browser.running.chromium import Chromium
 from offshift_browser.running.site import Failed, Site
 from offshift_contracts.accounts import StorageState
 from offshift_contracts.browser import HEIGHT, WIDTH
 
-STEP_SECONDS, LOAD_SECONDS, SETTLE_SECONDS = 5, 30, 3
+LOAD_SECONDS, SETTLE_SECONDS = 30, 3
 MOST_LINES, MOST_PAGES = 200, 10
 # Far more than is shown of a line, so that a secret is masked before the line is cut.
 LINE_CHARACTERS = 100_000
@@ -62,14 +62,16 @@ class Window:
         self._loaded = asyncio.Event()
 
     @classmethod
-    async def open(cls, browser: Browser, site: Site, state: StorageState | None, own_origin: bool = False) -> "Window":
-        context = await browser.new_context(
+    async def open(
+        cls, chromium: Chromium, site: Site, state: StorageState | None, own_origin: bool = False
+    ) -> "Window":
+        context = await chromium.browser.new_context(
+            proxy=chromium.proxy,
             viewport={"width": WIDTH, "height": HEIGHT},
             accept_downloads=False,
             storage_state=cast(Any, state and state.model_dump(mode="json")),
         )
-        context.set_default_timeout(STEP_SECONDS * 1000)
-        context.set_default_navigation_timeout(LOAD_SECONDS * 1000)
+        context.set_default_timeout(LOAD_SECONDS * 1000)
         window = cls(context, site, own_origin)
         context.on("console", window._logged)
         context.on("weberror", window._threw)
@@ -121,15 +123,17 @@ class Window:
                     self._loaded.clear()
                     await self._loaded.wait()
 
-    async def in_each_frame(self, script: str, argument: object = None) -> list[Any]:
-        """Raises if the page is being replaced. An inner frame that does not answer is left out."""
-        main, *inner = self.page.frames
-        calls = (asyncio.wait_for(frame.evaluate(script, argument), 1) for frame in inner)
+    async def in_each_frame(self, script: str, argument: object = None, *, of_all_tabs: bool = False) -> list[Any]:
+        """Raises if the page is being replaced. Another frame that does not answer is left out."""
+        main = self.page.main_frame
+        others = [frame for page in (self.context.pages if of_all_tabs else [self.page]) for frame in page.frames]
+        calls = (asyncio.wait_for(frame.evaluate(script, argument), 1) for frame in others if frame is not main)
         answers = await asyncio.gather(*calls, return_exceptions=True)
         return [await main.evaluate(script, argument), *(a for a in answers if not isinstance(a, BaseException))]
 
     async def show_inputs(self, shown: bool) -> None:
-        await self.in_each_frame("shown => { if (window.__offshiftMask) __offshiftMask.disabled = shown }", shown)
+        script = "shown => { if (window.__offshiftMask) __offshiftMask.disabled = shown }"
+        await self.in_each_frame(script, shown, of_all_tabs=True)
 
     async def state(self) -> StorageState:
         return StorageState.model_validate(await self.context.storage_state())
@@ -145,21 +149,23 @@ class Window:
     async def _adopt(self, page: Page) -> None:
         async with self._adopting:
             with suppress(Error):
-                if any(known is page for known, _ in self._pages):
-                    return None
                 if self.own_origin and page.url != "about:blank" and not self.site.owns(page.url):
                     self.left_for = page.url
-                    return await page.close()
-                if len(self.context.pages) > MOST_PAGES:
-                    return await page.close()
-                # With a listener, no chooser opens onto this machine's files.
-                page.on("filechooser", lambda _: self.notices.append("The page asks for a file; none can be given."))
-                page.on("download", lambda _: self.notices.append("The page offers a download; none is saved."))
-                page.on("crash", self._crashed)
-                devtools = await self.context.new_cdp_session(page)
-                if self.own_origin:
-                    await self._hold_to_the_app(devtools)
-                self._pages = [*(each for each in self._pages if not each[0].is_closed()), (page, devtools)]
+                    await page.close()
+                elif len(self.context.pages) > MOST_PAGES:
+                    await page.close()
+                elif not any(known is page for known, _ in self._pages):
+                    await self._attach(page)
+
+    async def _attach(self, page: Page) -> None:
+        # With a listener, no chooser opens onto this machine's files.
+        page.on("filechooser", lambda _: self.notices.append("The page asks for a file; none can be given."))
+        page.on("download", lambda _: self.notices.append("The page offers a download; none is saved."))
+        page.on("crash", self._crashed)
+        devtools = await self.context.new_cdp_session(page)
+        if self.own_origin:
+            await self._hold_to_the_app(devtools)
+        self._pages = [*(each for each in self._pages if not each[0].is_closed()), (page, devtools)]
 
     async def _hold_to_the_app(self, devtools: CDPSession) -> None:
         """Unlike Playwright's routes, this sees each redirect, and leaves all but documents alone."""

@@ -7,14 +7,14 @@ from http import HTTPStatus
 from pathlib import Path
 from time import monotonic
 
-from playwright.async_api import Browser, Error
+from playwright.async_api import Error
 
 from offshift_browser.masks import Masks
 from offshift_browser.once import Once
 from offshift_browser.recordings import Recordings
 from offshift_browser.running.account import Account
 from offshift_browser.running.calls import carry_out
-from offshift_browser.running.chromium import open_chromium
+from offshift_browser.running.chromium import Chromium, open_chromium
 from offshift_browser.running.driving import Wheel
 from offshift_browser.running.filmed import Filmed
 from offshift_browser.running.performing import perform, reason_of
@@ -37,7 +37,7 @@ class Windows:
         self._bus, self._browser, self._recordings, self._most_bytes = bus, browser, recordings, most_bytes
         self.place, self.masks, self.wheel = place, Masks(), Wheel()
         self.account = Account(bus, place.spec, self.masks)
-        self._chromium: Browser
+        self._chromium: Chromium
         self._named: dict[str, Filmed] = {}
         self._open: list[Filmed] = []
         """The one that was used last comes last."""
@@ -47,7 +47,7 @@ class Windows:
     async def running(self, program: Path, on_crash: Callable[[], None]) -> AsyncIterator[None]:
         try:
             async with open_chromium(program, lambda: open_tunnel(self._bus, self.place, "proxy")) as self._chromium:
-                self._chromium.on("disconnected", lambda _: on_crash())
+                self._chromium.browser.on("disconnected", lambda _: on_crash())
                 try:
                     await self.account.prepare(self._chromium, self._site)
                     yield
@@ -63,7 +63,7 @@ class Windows:
     async def answers(self) -> bool:
         """Playwright says nothing when its driver dies; it only refuses the next call."""
         try:
-            await (await self._chromium.new_browser_cdp_session()).detach()
+            await (await self._chromium.browser.new_browser_cdp_session()).detach()
         except Exception:
             return False
         return True
@@ -93,7 +93,7 @@ class Windows:
                     number, reason, screenshot = number + 1, done.error, done.screenshot
             finally:
                 await self._close(filmed)
-        if not self._chromium.is_connected():
+        if not self._chromium.browser.is_connected():
             raise Refusal(requests.NOT_RUNNING, "the browser crashed", HTTPStatus.CONFLICT)
         return Replayed(
             passed=not reason,
@@ -135,6 +135,8 @@ class Windows:
             filmed, trouble = await self._new_window(title, own_origin=own_origin)
             if trouble and self.place.port:
                 filmed.window.notices.append(trouble)
+            if (result := self.account.result) and result.outcome != "signed_in":
+                filmed.window.notices.append(f"The test account is not signed in: {result.detail}")
             self._named[name] = filmed
             return filmed
 

@@ -1,0 +1,112 @@
+"""However a browser ends, no process is left, its recording is complete, and its minutes stop."""
+
+import asyncio
+import os
+import signal
+
+import psycopg
+import pytest
+
+from offshift_browser import life
+from offshift_chassis.service import connected
+from offshift_chassis.settings import Settings
+from offshift_cli.stack.serving import start_of
+from offshift_contracts import browser, subjects
+from offshift_contracts.problems import Refusal
+from offshift_contracts.steps import Step
+from tests.browser.scene import FILES, are_gone, browser_processes, scene_on
+from tests.harness import eventually, wait_until
+from tests.projects.team import done
+
+
+async def test_each_ending_leaves_nothing_behind(make_stack, make_repository):
+    stack = make_stack(recording_bytes=100_000)
+    assert browser_processes(stack.pid("browser")) == {}
+
+    async def ends(scene, end, reason):
+        await scene.text("navigate", url="/controls")
+        wait_until(lambda: (steps := scene.recordings()[-1]["steps"]) and steps[0]["screenshot"])
+        processes = browser_processes(stack.pid("browser"))
+        assert any(b"--type=renderer" in command for command in processes.values())
+        await end(processes)
+        wait_until(lambda: are_gone(processes))
+        assert wait_until(lambda: scene.view()["stopped_because"]) == reason
+        assert scene.get(f"/artifacts/{scene.recordings()[-1]['video']}").content[4:8] == b"ftyp"
+
+    def kill(marker):
+        async def end(processes):
+            os.kill(min(pid for pid, command in processes.items() if marker in command), signal.SIGKILL)
+
+        return end
+
+    async def kill_the_service(processes):
+        stack.kill("browser")
+        stack.wait_healthy()
+
+    async def stop_during_a_replay(processes):
+        async def is_capped():
+            await scene.text("navigate", url="/controls")
+            return scene.recordings()[0]["capped"]
+
+        await eventually(is_capped)
+        replay = asyncio.create_task(scene.replay(Step(do="wait", value="30")))
+        await eventually(lambda: any(each["title"] == "A replay" and each["size"] for each in scene.recordings()))
+        done(stack.api.delete(scene.path))
+        with pytest.raises(Refusal, match="the browser has stopped: admin stopped it"):
+            await replay
+        assert 50_000 < scene.recordings()[0]["size"] <= 100_000
+
+    async def release_the_sandbox(processes):
+        done(stack.api.post(f"/api/v1/projects/{scene.project}/sandbox/stop"))
+
+    async with scene_on(stack, make_repository(FILES)) as scene:
+        await ends(scene, stop_during_a_replay, "admin stopped it")
+        await ends(scene, kill(b"--remote-debugging-pipe"), "it crashed")
+        await ends(scene, kill(b"run-driver"), "it crashed")
+        scene.set_account()
+        done(stack.api.post("/api/v1/master-key/rotate"))
+        await ends(scene, kill_the_service, "the browser service stopped")
+        stack.cli("account", "check", scene.project, check=True)
+        await ends(scene, release_the_sandbox, "its sandbox is gone")
+        assert scene.minutes() == 6
+        assert stack.api.put(scene.path).json()["code"] == "sandbox_not_ready"
+
+    def rows_left():
+        with psycopg.connect(stack.database_url) as connection:
+            tables = ("projects.test_accounts", "browser.artifacts", "browser.steps")
+            return [connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables]
+
+    wait_until(lambda: rows_left() == [0, 0, 0])
+
+
+async def test_a_replica_without_bubblewrap_serves_what_the_other_is_asked_until_the_quota_ends(scene, monkeypatch):
+    stack, quota = scene.stack, f"/api/v1/quotas/project/{scene.project}/browser_minutes"
+    monkeypatch.setenv("OFFSHIFT_DATABASE_URL", stack.database_url)
+    monkeypatch.setattr("offshift_browser.running.chromium.jail", tuple)
+    monkeypatch.setattr("offshift_browser.browsers.REPLICA", "second")
+
+    async def start_there(start):
+        request = browser.StartBrowser(person="admin", session=scene.session, start=start)
+        return await scene.buses["evaluations"].ask(request, to=subjects.replica("browser", "second"), patience=90)
+
+    async with connected("browser", Settings(nats_url=stack.nats_url)) as replica:
+        await start_of("browser")(replica)
+        assert (await start_there("one")).started_now
+        again = [await scene.ask(browser.StartBrowser, start=start) for start in ("two", "one") * 3]
+        assert [view.started_now for view in again] == [False, True] * 3
+        replays = await asyncio.gather(*(scene.replay(Step(do="expect_text", value="Lab")) for _ in range(2)))
+        assert [each.passed for each in replays] == [True, True]
+        assert (await scene.ask(browser.StopBrowser, start="one")).running
+        assert not (await scene.ask(browser.StopBrowser, start="two")).running
+        assert browser_processes(os.getpid()) == {}
+
+        monkeypatch.setattr(life, "MINUTE_SECONDS", 0.05)
+        done(stack.api.put(quota, json={"limit": 4}))
+        await start_there("three")
+
+        async def stopped_because():
+            return (await scene.ask(browser.GetBrowser)).stopped_because
+
+        assert "4 browser minutes a month, is used up" in await eventually(stopped_because)
+        assert browser_processes(os.getpid()) == {}
+    assert (scene.minutes(), stack.api.put(scene.path).status_code) == (4, 429)
