@@ -21,6 +21,11 @@ class NewExploration(requests.ExplorationOptions):
     model_config = ConfigDict(extra="forbid")
 
 
+class EditedScenario(Scenario):
+    # FastAPI warns of a body whose schema is built late.
+    model_config = ConfigDict(defer_build=False)
+
+
 class CandidateReview(Body):
     candidates: CandidateNumbers
     verdict: Verdict = Field(description="`accepted` makes them scenarios; `proposed` reconsiders rejected ones.")
@@ -78,7 +83,7 @@ def exploration_routes(bus: Bus) -> APIRouter:
         project: Name,
         exploration: Id,
         candidate: Annotated[int, Path(ge=1, le=MOST_CANDIDATES)],
-        body: Scenario,
+        body: EditedScenario,
         idempotency_key: IdempotencyKey = None,
     ) -> ExplorationView:
         """Replace the scenario of a candidate that awaits review. Changed steps lose their evidence."""
