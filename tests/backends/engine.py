@@ -1,5 +1,6 @@
 """A private Docker engine, in namespaces of its own, with images made from Debian's packages."""
 
+import ctypes
 import fcntl
 import hashlib
 import os
@@ -8,7 +9,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -64,10 +65,13 @@ def fetch():
 
 
 class Engine:
-    """A stack that uses it keeps its state under `shared`, whose later mounts the engine sees too."""
+    """A stack that uses it keeps its state under `shared`, whose later mounts the engine sees too.
 
-    def __init__(self, shared):
-        self.shared = shared
+    Its images outlast it in `data`. An engine `for_builds` keeps this machine's network, to reach package registries.
+    """
+
+    def __init__(self, shared, *, data=None, for_builds=False):
+        self.shared, self._data, self._for_builds = shared, data, for_builds
 
     def __enter__(self):
         fetch()
@@ -94,12 +98,23 @@ class Engine:
     def new_home(self):
         return Path(tempfile.mkdtemp(dir=self.shared, prefix=""))
 
+    @contextmanager
+    def its_network(self):
+        """Meanwhile, this thread and what it starts are where the engine publishes its ports."""
+        with Path("/proc/thread-self/ns/net").open() as before, self._network.open() as inside:
+            _enter_namespace(inside)
+            try:
+                run("ip", "link", "set", "lo", "up")
+                yield
+            finally:
+                _enter_namespace(before)
+
     def containers(self, sandbox):
         listed = self.api.get("/containers/json", params={"all": 1}).json()
         return [container for container in listed if container["Labels"].get("offshift.sandbox") == sandbox]
 
     def _start(self, resources):
-        root = shlex.quote(str(self._root))
+        root, data = (shlex.quote(str(path)) for path in (self._root, self._data or self._root / "data"))
         script = f"""
             mount -t tmpfs tmpfs /run
             echo '{{"deprecated-key-path": "'{root}'/key.json"}}' > {root}/daemon.json
@@ -107,18 +122,20 @@ class Engine:
                 > {root}/containerd.toml
             containerd --config {root}/containerd.toml --root {root}/containerd &
             until test -S /run/containerd/containerd.sock; do kill -0 $!; sleep 0.02; done
-            dockerd --config-file {root}/daemon.json --data-root {root}/data --host unix://{root}/socket \\
+            dockerd --config-file {root}/daemon.json --data-root {data} --host unix://{root}/socket \\
                 --containerd /run/containerd/containerd.sock --cgroup-parent {self._root.name} --bridge=none \\
                 --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false &
             wait $!
         """
-        namespaces = ["--net", "--mount", "--propagation=slave", "--pid", "--kill-child", "--mount-proc"]
+        namespaces = ["--mount", "--propagation=slave", "--pid", "--kill-child", "--mount-proc"]
+        namespaces += [] if self._for_builds else ["--net"]
         path = f"{CACHE}/engine/usr/bin:{CACHE}/engine/usr/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
         log = resources.enter_context((self._root / "log").open("w"))
         process = subprocess.Popen(
             ["unshare", *namespaces, "sh", "-ec", script], env={"PATH": path}, stdout=log, stderr=log
         )
         resources.callback(_end_namespace, process)
+        self._network = Path(f"/proc/{process.pid}/ns/net")
         transport = httpx.HTTPTransport(uds=str(self._socket))
         self.api = resources.enter_context(httpx.Client(transport=transport, base_url="http://engine", timeout=100))
 
@@ -142,6 +159,10 @@ class Engine:
 
     def come_back(self):
         (self._root / "away").rename(self._socket)
+
+
+def _enter_namespace(file):
+    assert ctypes.CDLL(None).setns(file.fileno(), 0) == 0
 
 
 def _end_namespace(process):

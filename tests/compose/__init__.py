@@ -1,0 +1,1 @@
+"""compose.yaml on a private Docker engine. `make test-compose` runs it."""
