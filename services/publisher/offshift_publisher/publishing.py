@@ -52,12 +52,14 @@ class Publishing:
         """A push alone is atomic, and needs no claim. On GitHub one replica at a time has the job, until it is done."""
         task = Task(session=record.subject, request=request, asked_at=record.time)
         if self._settings.github_name(request.repository):
-            await self.jobs.add(f"{task.session}/{request.prompt}", task.model_dump_json().encode())
+            await self.jobs.add(
+                f"{task.session}/{request.prompt}", task.model_dump_json().encode(), session=task.session
+            )
         else:
             await self._answer(task)
 
     async def noted(self, note: NoteAttached, record: Record) -> None:
-        await self.notes.add(f"{record.subject}/{note.note}", b"", lane=record.subject)
+        await self.notes.add(f"{record.subject}/{note.note}", b"", lane=record.subject, session=record.subject)
 
     async def _show_note(self, job: Job) -> None:
         """A pull request that is opened or updated later gets the note then."""
@@ -71,7 +73,7 @@ class Publishing:
 
     async def _claimed(self, job: Job) -> None:
         task = Task.model_validate_json(job.payload)
-        with _again_when_available(), structlog.contextvars.bound_contextvars(session=task.session):
+        with _again_when_available():
             await self._answer(task)
 
     async def _answer(self, task: Task) -> None:

@@ -48,7 +48,7 @@ async def start(service: Service) -> None:
             raise Refusal("diff_failed", str(error), HTTPStatus.BAD_GATEWAY) from None
 
     service.tasks.spawn(every(SWEEP_SECONDS, space.sweep))
-    await publishing.jobs.start(service.tasks)
+    await publishing.jobs.start(service.tasks, bus)
     await publishing.notes.start(service.tasks)
     bus.on(GetDiff, diff, senders={"gateway"})
     await bus.serve()

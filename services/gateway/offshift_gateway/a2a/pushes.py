@@ -101,7 +101,9 @@ class Pushes:
         )
         for row in rows:
             push = Push(listener=Listener.model_validate(row), config=row["id"], pause=pause).model_dump_json()
-            await self._jobs.add(JOB_PREFIX + derived_id(push, row["receiver"]), push.encode(), row["receiver"])
+            await self._jobs.add(
+                JOB_PREFIX + derived_id(push, row["receiver"]), push.encode(), row["receiver"], session=session
+            )
 
     async def deliver(self, job: Job) -> None:
         """The task is read with its listener's rights of now."""
