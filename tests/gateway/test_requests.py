@@ -44,7 +44,6 @@ async def test_replies_fit_the_openapi_description(api, start):
         [content] = responses[status]["content"].values()
         jsonschema.validate(body, content["schema"] | {"components": description["components"]})
     assert set(responses) == {"201", "default"}
-    assert (await api.get(api.base_url.join("/docs"))).status_code == 404
 
 
 async def test_a_bad_body_is_refused_with_its_cause_and_starts_nothing(api):

@@ -24,7 +24,7 @@ class Bot:
     async def start(self, port: int | None) -> None:
         """Without a port, deliveries come only through `accept`."""
         await self._records.start()
-        await self._replies.start(self._service.tasks)
+        await self._replies.start(self._service.tasks, self._service.bus)
         await self._following.start()
         await self._inbox.start(self._service.tasks)
         if port is not None:

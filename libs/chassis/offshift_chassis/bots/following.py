@@ -74,7 +74,7 @@ class Following:
 
     async def follow(self, asked: Asked) -> None:
         """Called once the sessions service has the prompt."""
-        await self._watches.add(asked.prompt, asked.model_dump_json().encode(), asked.prompt)
+        await self._watches.add(asked.prompt, asked.model_dump_json().encode(), asked.prompt, session=asked.session)
 
     async def under_way(self, thread: str, session: str) -> tuple[str, str | None]:
         """`waiting` or `working`, with the prompt that is, if this thread has an unfinished one."""

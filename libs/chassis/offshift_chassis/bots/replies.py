@@ -8,6 +8,7 @@ from offshift_chassis.bots import wording
 from offshift_chassis.bots.platform import Platform, Post
 from offshift_chassis.bots.records import Asked, Place, Records
 from offshift_chassis.bots.settings import BotSettings
+from offshift_chassis.bus import Bus
 from offshift_chassis.database import Database
 from offshift_chassis.jobs import Job, Jobs
 from offshift_chassis.tasks import Tasks
@@ -24,8 +25,8 @@ class Replies:
         self._platform, self.settings, self._records = platform, settings, records
         self._jobs = Jobs(database, "replies", self._deliver, RETRY_SECONDS, for_ever=True, in_order=True)
 
-    async def start(self, tasks: Tasks) -> None:
-        await self._jobs.start(tasks)
+    async def start(self, tasks: Tasks, bus: Bus) -> None:
+        await self._jobs.start(tasks, bus)
 
     async def is_busy(self, thread: str) -> bool:
         return await self._jobs.is_busy(thread)
@@ -64,7 +65,8 @@ class Replies:
     async def _add(self, place: Place, kind: Any, key: list[str], text: str, **more: Any) -> None:
         where = place.model_dump(exclude={"person"})
         post = Post(id=derived_id(kind, *key), kind=kind, text=text, link=self._link(place), **where, **more)
-        await self._jobs.add(post.id, post.model_dump_json().encode(), post.thread)
+        session = place.session if isinstance(place, Asked) else ""
+        await self._jobs.add(post.id, post.model_dump_json().encode(), post.thread, session=session)
 
     async def _deliver(self, job: Job) -> None:
         post, in_doubt = Post.model_validate_json(job.payload), job.attempt > 1
