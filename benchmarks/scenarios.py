@@ -2,16 +2,13 @@
 
 import asyncio
 import json
-import os
-import socket
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 from playwright.async_api import Browser, StorageState, async_playwright, expect
 
-from benchmarks.bench import Bench, Figure, Figures, moment_when
+from benchmarks.bench import Bench, Figure, Figures
+from benchmarks.plain_shop import plain_shop
 from offshift_browser.settings import BrowserSettings
 from offshift_cli.demo import shop
 from offshift_contracts.browser import HEIGHT, WIDTH
@@ -35,26 +32,14 @@ async def scenarios(bench: Bench) -> Figures:
     stack.cli("account", "set", PROJECT, shop.LOGIN, "--path", shop.SIGN_IN_PATH, input=shop.PASSWORD, check=True)
     stack.cli("scenario", "import", PROJECT, "-", input=listed, check=True)
     stack.cli("eval", "run", PROJECT, "--scenario", "cart-0", check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = {"cwd": repository.clone, "env": os.environ | {"PORT": str(port)}, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-B", "shop.py"], **options) as app:
-        try:
-            await moment_when(lambda: _answers(port))
-            plain = Plain(f"http://127.0.0.1:{port}", bench.directory)
-            for at_once in (1, 4):
-                name, began = f"scenarios of {len(STEPS)} steps, {at_once} at once", time.time()
-                stack.cli("eval", "run", PROJECT, "--at-once", at_once, check=True, timeout=900)
-                yield Figure(name, 60 * COUNT / (time.time() - began), UNIT)
-                yield Figure(f"{name}, plain Playwright", await plain.rate(at_once, traced=False), UNIT)
-                yield Figure(f"{name}, plain Playwright with a trace", await plain.rate(at_once, traced=True), UNIT)
-        finally:
-            app.kill()
-
-
-def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    async with plain_shop(bench.directory / "plain") as url:
+        plain = Plain(url, bench.directory)
+        for at_once in (1, 4):
+            name, began = f"scenarios of {len(STEPS)} steps, {at_once} at once", time.time()
+            stack.cli("eval", "run", PROJECT, "--at-once", at_once, check=True, timeout=900)
+            yield Figure(name, 60 * COUNT / (time.time() - began), UNIT)
+            yield Figure(f"{name}, plain Playwright", await plain.rate(at_once, traced=False), UNIT)
+            yield Figure(f"{name}, plain Playwright with a trace", await plain.rate(at_once, traced=True), UNIT)
 
 
 class Plain:

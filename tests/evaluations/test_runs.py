@@ -2,13 +2,26 @@
 
 import base64
 import json
+from contextlib import contextmanager
 from xml.etree import ElementTree
 
 from offshift_cli.demo.script import Call, Hang, Run, Say
 from offshift_contracts.ids import new_id
 from tests.evaluations.project import FILES, Project, shows
+from tests.explorations.shop import chromiums
 from tests.harness import wait_until
 from tests.projects.team import done
+
+
+@contextmanager
+def second_replica(stack):
+    servers = {"OFFSHIFT_NATS_URL": stack.nats_url, "OFFSHIFT_DATABASE_URL": stack.database_url}
+    with stack.popen("serve", "evaluations", env=servers) as replica:
+        try:
+            assert any("service_started" in line for line in replica.stderr)
+            yield
+        finally:
+            replica.terminate()
 
 
 def test_a_run_fails_and_each_answer_of_its_fix_is_verified_by_all_scenarios(stack, model, make_project, tmp_path):
@@ -54,8 +67,11 @@ def test_a_run_fails_and_each_answer_of_its_fix_is_verified_by_all_scenarios(sta
     assert (status, idle["verification"], idle["not_verified"]) == (1, None, "the session changed no files")
     assert stack.events(idle["session"], "note_attached")[0]["data"]["text"] == "The session changed no files."
 
-    done(stack.api.put(f"/api/v1/quotas/project/{project.name}/sandboxes", json={"limit": 3}))
-    stack.send(idle["session"], model.script(Run("echo Cake costs 3 > pages/cake"), Say("Fixed.")))
+    hang = Hang()
+    stack.send(idle["session"], model.script(Run("echo Cake costs 3 > pages/cake"), hang, Say("Fixed.")))
+    assert hang.reached.wait(60)
+    done(stack.api.put(f"/api/v1/quotas/project/{project.name}/sandboxes", json={"limit": 1}))
+    hang.released.set()
     said = wait_until(lambda: stack.events(idle["session"], "note_attached")[1:])[0]["data"]
     assert said["text"].startswith("The verification could not start: ") and "quota" in said["text"]
     assert project.ended(project.get("runs")["runs"][0]["run"])["error_code"] == "quota_exceeded"
@@ -83,7 +99,8 @@ def test_a_prompt_is_tried_by_each_model_with_the_browser_and_the_apps_tools_and
     project = make_project({"key": "order", "prompt": prompt, "expect": expect, "rubric": rubric})
     models = [f"model-{new_id()}" for _ in range(2)]
 
-    status, run = project.eval("run", "--model", models[0], "--model", f"codex={models[1]}")
+    with second_replica(stack):
+        status, run = project.eval("run", "--model", models[0], "--model", f"codex={models[1]}")
     assert (status, [case["model"]["agent"] for case in run["cases"]]) == (0, ["claude", "codex"]), run
     for case in run["cases"]:
         result = case["result"]
@@ -116,16 +133,12 @@ def test_a_run_outlives_a_crash_and_is_shared_by_two_replicas(make_stack, make_r
     project = Project(stack, make_repository(FILES), *slow)
     run = project.post("runs")["run"]
     first = project.until(run, lambda view: view["passed"])["cases"][0]["result"]
-    servers = {"OFFSHIFT_NATS_URL": stack.nats_url, "OFFSHIFT_DATABASE_URL": stack.database_url}
     stack.kill("evaluations")
-    with stack.popen("serve", "evaluations", env=servers, stdout=None, stderr=None) as replica:
-        try:
-            stack.wait_healthy()
-            view = project.ended(run)
-            assert (view["reason"], view["cases"][0]["result"]) == ("4 of 4 passed", first)
-            assert not project.browser(view["session"])["running"]
-            listed = project.get("runs")
-            done(stack.api.post("/api/v1/views/rebuild"))
-            assert project.get("runs") == listed
-        finally:
-            replica.terminate()
+    with second_replica(stack):
+        stack.wait_healthy()
+        view = project.ended(run)
+        assert (view["reason"], view["cases"][0]["result"]) == ("4 of 4 passed", first)
+        assert not project.browser(view["session"])["running"] and not chromiums(stack)
+        listed = project.get("runs")
+        done(stack.api.post("/api/v1/views/rebuild"))
+        assert project.get("runs") == listed

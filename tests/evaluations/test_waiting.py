@@ -3,6 +3,7 @@
 import psycopg
 
 from tests.evaluations.project import FILES, Project, shows
+from tests.explorations.shop import chromiums
 from tests.harness import wait_until
 from tests.projects.team import done
 
@@ -71,6 +72,7 @@ def test_the_wait_times_out_across_a_restart(make_stack, make_repository):
     assert_ended(
         project, run, "wait_timed_out", "the sandbox was not ready within 3 seconds (OFFSHIFT_RUN_WAIT_SECONDS)"
     )
+    assert not chromiums(stack)
 
 
 def recorded(stack, run):
