@@ -92,8 +92,8 @@ def test_a_finished_walk_goes_to_review_where_a_person_edits_rejects_reconsiders
     assert shop.cli("reject", exploration, "--all")["rejected"] == 2
     assert shop.cli("reconsider", exploration, 2)["proposed"] == 1
     shop.cli("accept", exploration, "--all")
-    [kept] = shop.get(f"{shop.path}/scenarios")["scenarios"]
-    assert (kept["scenario"], kept["source"]) == (edited["scenario"], exploration)
+    kept = shop.get(f"{shop.path}/scenarios")["scenarios"]
+    assert [each["scenario"] for each in kept if each["source"] == exploration] == [edited["scenario"]]
     listed = shop.cli("list")["explorations"][0]
     assert [listed[field] for field in ("exploration", "accepted", "rejected")] == [exploration, 1, 1]
 

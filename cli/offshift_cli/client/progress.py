@@ -4,6 +4,7 @@ from offshift_cli.client.api import Json
 from offshift_cli.client.terminal import BOLD, CYAN, DIM, RED, YELLOW, Screen, one_line
 
 TITLE_WIDTH = 160
+OWN_TOOLS = "mcp__offshift__"
 PLAN_MARKS = {"completed": "[x]", "in_progress": "[>]"}
 
 
@@ -28,7 +29,8 @@ class Progress:
                 screen.run(data["stream"], data["text"], DIM if self._is_booting else "")
             case "tool_call":
                 indent = "  " if data["parent"] else ""
-                screen.line(f"{indent}> {one_line(data['tool'], 40)}: {one_line(data['title'], TITLE_WIDTH)}", CYAN)
+                title = "" if data["title"] == data["tool"] else f": {one_line(data['title'], TITLE_WIDTH)}"
+                screen.line(f"{indent}> {one_line(data['tool'].removeprefix(OWN_TOOLS), 40)}{title}", CYAN)
             case "tool_result" if data["failed"]:
                 screen.line(f"  failed: {one_line(data['text'], TITLE_WIDTH)}", DIM)
             case "plan":

@@ -4,7 +4,7 @@ from offshift_cli.demo import shop
 from offshift_cli.demo.script import Call, Say, Step
 from offshift_supervisor.layout import WORKSPACE
 
-FOCUS, HINT = "Look at the products and the cart", "Start with the cart's sums"
+FOCUS, HINT = "Look at the products and the cart", "Start with the sums"
 
 LIST_PRODUCTS = Call(
     "propose_scenario",
