@@ -1,20 +1,17 @@
 """An agent's browser tools, beside plain Playwright doing the same to the same app on this machine's loopback."""
 
-import os
-import socket
-import sys
 import time
-from asyncio import create_subprocess_exec, sleep
+from asyncio import sleep
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from subprocess import DEVNULL
 from typing import Any
 
 from playwright.async_api import Page, async_playwright
 
-from benchmarks.bench import Bench, Figure, Figures, median_of, moment_when
+from benchmarks.bench import Bench, Figure, Figures, median_of
+from benchmarks.plain_shop import plain_shop
 from offshift_browser.settings import BrowserSettings
 from offshift_chassis.service import connected
 from offshift_chassis.settings import Settings
@@ -56,29 +53,14 @@ async def _plain_call(page: Page, url: str, tool: str) -> None:
 
 @asynccontextmanager
 async def _plain_page(directory: Path) -> AsyncIterator[tuple[Page, str]]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url, environment = f"http://127.0.0.1:{port}", os.environ | {"PORT": str(port)}
-    shop.create(directory)
-    app = await create_subprocess_exec(sys.executable, "shop.py", cwd=directory, env=environment, stderr=DEVNULL)
-
-    def is_listening() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    try:
-        await moment_when(is_listening)
-        async with async_playwright() as playwright:
-            chromium = await playwright.chromium.launch(executable_path=BrowserSettings().find_chromium())
-            page = await chromium.new_page()
-            await page.goto(url + shop.SIGN_IN_PATH)
-            await page.get_by_label("Email").fill(shop.LOGIN)
-            await page.get_by_label("Password").fill(shop.PASSWORD)
-            await page.get_by_role("button").click()
-            yield page, url
-    finally:
-        app.kill()
-        await app.wait()
+    async with plain_shop(directory) as url, async_playwright() as playwright:
+        chromium = await playwright.chromium.launch(executable_path=BrowserSettings().find_chromium())
+        page = await chromium.new_page()
+        await page.goto(url + shop.SIGN_IN_PATH)
+        await page.get_by_label("Email").fill(shop.LOGIN)
+        await page.get_by_label("Password").fill(shop.PASSWORD)
+        await page.get_by_role("button").click()
+        yield page, url
 
 
 async def _timed(work: Callable[[], Awaitable[None]]) -> float:

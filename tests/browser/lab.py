@@ -23,6 +23,7 @@ PAGES = {
         <button onclick="said.textContent = confirm('Sure?')">Ask</button>
         <iframe srcdoc="<button onclick=&quot;parent.said.textContent='inner'&quot;>Inside</button>"></iframe>
         <a href=/ target=_blank>New tab</a> <a href=/away>Away</a> <a href=file:///etc/passwd>File</a>""",
+    "/hang": "<script>onload = () => setTimeout(() => { for (;;); })</script>",
     "/slow": "Late error",
     "/field": "<input aria-label=Note>",
 }

@@ -1,6 +1,8 @@
 """A project whose app runs in a sandbox, and its browser as agents, evaluations and people reach it."""
 
 import re
+import select
+import socket
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from offshift_chassis.settings import Settings
 from offshift_contracts import browser
 from offshift_contracts.ids import new_id
 from offshift_contracts.people import ADMIN
+from offshift_contracts.steps import Step
 from offshift_contracts.tools import CallTool
 from tests.browser import lab
 from tests.harness import wait_until
@@ -47,6 +50,11 @@ class Scene:
 
     async def replay(self, *steps, **fields):
         return await self.ask(browser.Replay, replay=new_id(), steps=steps, **fields)
+
+    async def reaches_the_host(self):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            await self.replay(Step(do="navigate", value=f"http://127.0.0.1:{server.getsockname()[1]}/"))
+            return bool(select.select([server], [], [], 0)[0])
 
     def get(self, path):
         return done(self.stack.api.get(f"/api/v1{path}"))

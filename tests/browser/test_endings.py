@@ -12,6 +12,7 @@ from offshift_chassis.service import connected
 from offshift_chassis.settings import Settings
 from offshift_cli.stack.serving import start_of
 from offshift_contracts import browser, subjects
+from offshift_contracts.ids import new_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.steps import Step
 from tests.browser.scene import FILES, are_gone, browser_processes, scene_on
@@ -96,6 +97,19 @@ async def test_a_replica_without_bubblewrap_serves_what_the_other_is_asked_until
         assert [view.started_now for view in again] == [False, True] * 3
         replays = await asyncio.gather(*(scene.replay(Step(do="expect_text", value="Lab")) for _ in range(2)))
         assert [each.passed for each in replays] == [True, True]
+        assert not await scene.reaches_the_host()
+
+        async def drive(url):
+            fields = {"call": new_id(), "tool": "browser_navigate", "arguments": {"url": url}}
+            return (await scene.ask(browser.DriveBrowser, window="walk", **fields)).reply.text
+
+        async def hangs():
+            return "stopped responding" in await drive("/hang")
+
+        with monkeypatch.context() as impatient:
+            impatient.setattr("offshift_browser.running.calls.CALL_SECONDS", 1)
+            await eventually(hangs)
+        assert 'heading "Lab"' in await drive("/")
         assert (await scene.ask(browser.StopBrowser, start="one")).running
         assert not (await scene.ask(browser.StopBrowser, start="two")).running
         assert browser_processes(os.getpid()) == {}

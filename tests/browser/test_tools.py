@@ -3,8 +3,10 @@
 import asyncio
 import base64
 import json
-import subprocess
 
+from playwright.async_api import async_playwright
+
+from offshift_browser.settings import BrowserSettings
 from offshift_contracts import browser
 from offshift_contracts.ids import new_id
 from offshift_contracts.steps import Step
@@ -12,6 +14,17 @@ from tests.browser.scene import ref_of
 from tests.projects.team import Person, done
 
 JPEG = b"\xff\xd8"
+
+
+async def width_when_played(video):
+    play = """async source => {
+        const video = Object.assign(document.createElement("video"), {src: source, muted: true});
+        await video.play();
+        return video.videoWidth;
+    }"""
+    async with async_playwright() as playwright:
+        page = await (await playwright.chromium.launch(executable_path=BrowserSettings().find_chromium())).new_page()
+        return await page.evaluate(play, f"data:video/mp4;base64,{base64.b64encode(video).decode()}")
 
 
 async def test_what_an_agent_does_by_refs_is_recorded_as_steps_that_replay(scene, tmp_path):
@@ -44,9 +57,8 @@ async def test_what_an_agent_does_by_refs_is_recorded_as_steps_that_replay(scene
 
     scene.stack.cli("browser", "save", recording["recording"], tmp_path / "saved", check=True)
     assert [each.read_bytes()[:2] for each in (tmp_path / "saved").glob("*.jpg")] == [JPEG] * len(steps)
-    probe = ["ffprobe", "-v", "error", "-show_entries", "stream=codec_name,width,height,pix_fmt", "-of", "csv=p=0"]
-    assert subprocess.check_output([*probe, tmp_path / "saved/video.mp4"], text=True) == "h264,1280,720,yuv420p\n"
     video, path = (tmp_path / "saved/video.mp4").read_bytes(), f"/api/v1/artifacts/{recording['video']}"
+    assert await width_when_played(video) == 1280
     for wanted, status, part in [("4-11", 206, video[4:12]), ("-9", 206, video[-9:]), ("0-1,5-6", 200, video)]:
         answer = scene.stack.api.get(path, headers={"Range": f"bytes={wanted}"})
         assert (answer.status_code, answer.headers["Content-Type"], answer.content) == (status, "video/mp4", part)
@@ -70,7 +82,7 @@ async def test_what_an_agent_does_by_refs_is_recorded_as_steps_that_replay(scene
     assert [viewer.call(*each).status_code for each in tries] == [404, 404, 404]
 
 
-async def test_a_window_reaches_its_sandbox_and_nothing_of_the_host(scene, receiver):
+async def test_a_window_reaches_its_sandbox_and_nothing_of_the_host(scene):
     await scene.ask(browser.StartBrowser, start=new_id())
 
     async def drive(tool, call=None, **arguments):
@@ -92,8 +104,7 @@ async def test_a_window_reaches_its_sandbox_and_nothing_of_the_host(scene, recei
 
     for address in ("file:///etc/passwd", "chrome://version", "view-source:http://localhost:8000/"):
         assert "an address is a path" in (await scene.call("navigate", url=address)).text
-    await scene.call("navigate", url=receiver.url)
-    assert receiver.calls == []
+    assert not await scene.reaches_the_host()
     # Chromium's own requests to its maker would show as refused hosts.
     assert scene.stack.events(scene.session, "host_refused") == []
 

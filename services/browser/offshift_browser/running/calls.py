@@ -20,8 +20,9 @@ from offshift_contracts.ids import new_id
 from offshift_contracts.steps import Element, Step
 from offshift_contracts.tools import Image, ToolReply
 
-CALL_SECONDS = 44
+CALL_SECONDS, SNAPSHOT_SECONDS = 41, 20
 ANSWER_CHARACTERS = 40_000
+_HUNG = "The page stopped responding, and was closed: navigate to go on."
 
 
 async def carry_out(filmed: Filmed, tool: str, arguments: dict[str, Any]) -> Driven:
@@ -35,7 +36,10 @@ async def carry_out(filmed: Filmed, tool: str, arguments: dict[str, Any]) -> Dri
     except ValidationError as error:
         reply = ToolReply(text=filmed.line(describe(error)), failed=True)
     except (Failed, Error, TimeoutError) as error:
-        reply = ToolReply(text=filmed.line(reason_of(error)), failed=True)
+        is_hung = not isinstance(error, Failed) and await filmed.window.close_if_hung()
+        reply = ToolReply(text=_HUNG if is_hung else filmed.line(reason_of(error)), failed=True)
+    if filmed.recorder.has_work:
+        filmed.recorder.wake.set()
     return Driven(reply=reply, recording=filmed.recorder.id, steps=tuple(call.done), url=filmed.url)
 
 
@@ -120,12 +124,14 @@ class _Call:
             try:
                 lines.append(await self._snapshot())
             except Error:
-                lines.append("The page is still loading: take a snapshot.")
+                lines.append(_HUNG if await self._window.close_if_hung() else "The page is loading: take a snapshot.")
         return ToolReply(text="\n".join(lines), failed=bool(last.error))
 
     async def _snapshot(self, part: int = 1) -> str:
         window, masks = self._window, self._filmed.masks
-        window.snapshot, cookies = await asyncio.gather(window.page.aria_snapshot(mode="ai"), window.context.cookies())
+        window.snapshot, cookies = await asyncio.gather(
+            window.page.aria_snapshot(mode="ai", timeout=SNAPSHOT_SECONDS * 1000), window.context.cookies()
+        )
         masks.learn_cookies(cookie.get("value", "") for cookie in cookies)
         text = masks.scrub(window.snapshot)
         lines = [*map(self._filmed.line, window.notices), f"Page: {self._filmed.url}"]
@@ -158,8 +164,7 @@ class _Call:
 
     async def _pdf(self) -> ToolReply:
         await self._filmed.camera.require_no_secret()
-        recorder, artifact = self._filmed.recorder, new_id()
-        if not recorder.keep(artifact, "application/pdf", await self._window.page.pdf()):
+        artifact = new_id()
+        if not self._filmed.recorder.keep(artifact, "application/pdf", await self._window.page.pdf()):
             raise Failed("the recording has reached its size limit")
-        recorder.wake.set()
         return ToolReply(text=f"Saved. People get it from offshift at /api/v1/artifacts/{artifact}")

@@ -32,10 +32,14 @@ class Recorder:
         self._kept, self._kept_at = "", 0.0
         self._is_ending, self.wake = False, asyncio.Event()
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self._promised or self._steps or self._artifacts)
+
     async def run(self, browser: str, title: str) -> None:
         """Returns once `end` was called and all is stored."""
         await when_available(lambda: self._recordings.begin(self.id, browser, title))
-        while self._promised or self._steps or self._artifacts or not self._is_ending:
+        while self.has_work or not self._is_ending:
             promised, self._promised = self._promised, None
             self.wake.clear()
             await self._store()
@@ -60,8 +64,8 @@ class Recorder:
         return recorded
 
     def next_picture(self) -> str | None:
+        """It is taken when `wake` is set, which a tool call does once it has its answer."""
         self._promised = None if self._is_capped else self._promised or new_id()
-        self.wake.set()
         return self._promised
 
     def keep(self, artifact: str, media_type: str, data: bytes) -> bool:

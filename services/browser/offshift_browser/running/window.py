@@ -22,7 +22,7 @@ from offshift_browser.running.site import Failed, Site
 from offshift_contracts.accounts import StorageState
 from offshift_contracts.browser import HEIGHT, WIDTH
 
-LOAD_SECONDS, SETTLE_SECONDS = 30, 3
+LOAD_SECONDS, SETTLE_SECONDS, HUNG_SECONDS = 30, 3, 3
 MOST_LINES, MOST_PAGES = 200, 10
 # Far more than is shown of a line, so that a secret is masked before the line is cut.
 LINE_CHARACTERS = 100_000
@@ -137,6 +137,17 @@ class Window:
 
     async def state(self) -> StorageState:
         return StorageState.model_validate(await self.context.storage_state())
+
+    async def close_if_hung(self) -> bool:
+        """A script that never ends would hold up every later step, even one that leaves its page."""
+        page = self.page
+        with suppress(Error):
+            try:
+                await asyncio.wait_for(page.evaluate("0"), HUNG_SECONDS)
+            except TimeoutError:
+                await page.close()
+                return True
+        return False
 
     def forget_logs(self) -> None:
         for lines in (self.console, self.network, self.notices):

@@ -88,8 +88,8 @@ class Windows:
             try:
                 number, screenshot = 0, filmed.recorder.next_picture()
                 while not reason and number < len(request.steps):
-                    async with filmed.turn:
-                        done = await filmed.do(request.steps[number])
+                    filmed.recorder.wake.set()
+                    done = await filmed.do(request.steps[number])
                     number, reason, screenshot = number + 1, done.error, done.screenshot
             finally:
                 await self._close(filmed)
