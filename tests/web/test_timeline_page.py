@@ -1,0 +1,42 @@
+import json
+
+from playwright.async_api import expect
+
+from tests.projects.team import Person, add_project
+from tests.web.axe import assert_accessible
+from tests.web.test_project_pages import press
+from tests.web.visiting import MARKUP
+
+PASTED = "pasted-by-mistake"
+
+
+async def test_a_session_is_read_at_any_position_and_erased(stack, make_repository, visit):
+    project = add_project(stack, make_repository())
+    session = stack.start(project, f"echo '{MARKUP}' {PASTED} > file")
+    stack.wait(session)
+    person = Person(stack, **{project: "maintainer"})
+    page, admin = await visit(stack, person), await visit(stack)
+    then = page.get_by_role("region", name="After event")
+
+    await page.goto(f"/sessions/{session}/timeline")
+    await expect(then).to_contain_text("1 file, +1")
+    await expect(page.get_by_text("Erase this session")).to_have_count(0)
+    await page.get_by_role("link", name="Prompt queued").click()
+    await expect(page.locator("[aria-current=true]")).to_contain_text("admin")
+    await expect(then).to_contain_text("0 files")
+    await expect(then.get_by_role("list")).to_contain_text(MARKUP)
+    [queued] = stack.events(session, "prompt_queued")
+    state = json.loads(await page.locator("#state").text_content())
+    assert (state["position"], state["prompts"][0]["stage"]) == (queued["position"], "queued")
+    await assert_accessible(page)
+
+    admin.on("dialog", lambda dialog: dialog.accept())
+    await admin.goto(page.url)
+    await admin.get_by_text("Erase this session").click()
+    await admin.get_by_label("Reason").fill("a password")
+    await assert_accessible(admin)
+    await press(admin, "Erase", "The content is erased")
+    await expect(admin.get_by_role("link", name="Content erased")).to_be_visible()
+    await page.reload()
+    await expect(page.locator("[aria-current=true]")).to_contain_text("Erased")
+    assert PASTED not in await page.content()
