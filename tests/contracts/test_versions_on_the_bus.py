@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from offshift_chassis import parking
 from offshift_chassis.consumer import consume
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
@@ -12,6 +13,8 @@ from offshift_chassis.service import connected
 from offshift_chassis.store import Store
 from offshift_contracts import subjects
 from offshift_contracts.message import MESSAGES, UPCASTERS, Event, Model, upcasts
+from offshift_contracts.operating import SendAgain
+from offshift_contracts.problems import Refusal
 from tests.harness import eventually
 
 
@@ -111,7 +114,7 @@ async def test_a_subscriber_ignores_a_newer_publishers_extra_fields(settings, co
     assert await received.get() == known(kilograms=3)
 
 
-async def test_unreadable_events_are_parked_whole_and_the_next_is_handled(settings, connect):
+async def test_unreadable_events_are_parked_and_the_next_is_handled(settings, connect):
     weighed = first_version()
     billing, depot = await connect("billing"), await connect("depot")
     received = await subscribe(billing, weighed)
@@ -127,9 +130,14 @@ async def test_unreadable_events_are_parked_whole_and_the_next_is_handled(settin
     await append(store, weighed(kilograms=2))
     assert await received.get() == weighed(kilograms=2)
 
+    async def all_are_parked():
+        notes = [note async for note in parking.parked_after(billing.bus, 0)]
+        return len(notes) == len(unreadable) and notes
+
+    notes = await eventually(all_are_parked)
+    assert {(note.consumer, note.sender, note.log) for note in notes} == {("billing-parcel_weighed", "depot", "van")}
+    assert "heavy" not in str(notes)
     jetstream = billing.bus.connection.jetstream
-    parked = await jetstream.subscribe(subjects.event("billing", "parked", "*"), ordered_consumer=True)
-    assert {(await parked.next_msg(30)).data for _ in unreadable} == set(unreadable)
 
     async def all_are_acknowledged():
         consumer = await jetstream.consumer_info(subjects.EVENT_STREAM, "billing-parcel_weighed")
@@ -137,3 +145,33 @@ async def test_unreadable_events_are_parked_whole_and_the_next_is_handled(settin
 
     await eventually(all_are_acknowledged)
     assert received.empty()
+
+
+async def test_a_parked_event_is_sent_again_from_the_log_to_its_consumer_alone(settings, connect):
+    weighed = first_version()
+    billing, stock, depot, gateway = [await connect(name) for name in ("billing", "stock", "depot", "gateway")]
+    billed, stocked = await subscribe(billing, weighed), await subscribe(stock, weighed)
+    store, logs = await open_store(depot, settings)
+    await depot.bus.serve()
+
+    async def notes():
+        found = {note.consumer: note async for note in parking.parked_after(gateway.bus, 0)}
+        return len(found) == 2 and found
+
+    # Damaged on its way: the stream drops the whole event as a repeat of this.
+    await depot.bus.publish_event("parcel_weighed", "van", "van-1", b"{")
+    await append(store, weighed(kilograms=1))
+    note = (await eventually(notes))["billing-parcel_weighed"]
+    with pytest.raises(Refusal, match="no such event"):
+        await gateway.bus.ask(SendAgain(parked=note.but(event="parcel_paid")), to="depot")
+    with pytest.raises(Refusal, match="may not send"):
+        await billing.bus.ask(SendAgain(parked=note), to="depot")
+    for _ in range(2):
+        await gateway.bus.ask(SendAgain(parked=note), to="depot")
+    assert await billed.get() == weighed(kilograms=1)
+
+    await append(store, weighed(kilograms=2))
+    assert [await billed.get(), await stocked.get()] == [weighed(kilograms=2)] * 2
+    for _ in range(2):
+        await parking.remove(gateway.bus, note)
+    assert [left.consumer async for left in parking.parked_after(gateway.bus, 0)] == ["stock-parcel_weighed"]

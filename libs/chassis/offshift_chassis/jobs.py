@@ -5,12 +5,15 @@ A job runs again if its replica dies before recording the end, so its effect mus
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 import structlog
 
+from offshift_chassis import metrics
+from offshift_chassis.bus import Bus
 from offshift_chassis.database import Database
+from offshift_chassis.delays import State, report_delay
 from offshift_chassis.tasks import Tasks, every, when_available
 from offshift_contracts.problems import Unavailable
 
@@ -37,6 +40,10 @@ _NUMBERS = """
 ALTER TABLE jobs ADD number bigint GENERATED ALWAYS AS IDENTITY;
 CREATE INDEX ON jobs (queue, lane, number) WHERE due_at IS NOT NULL
 """
+_SESSIONS = "ALTER TABLE jobs ADD session text NOT NULL DEFAULT '', ADD added_at timestamptz NOT NULL DEFAULT now()"
+
+UNFINISHED = metrics.Level("offshift_jobs", "Stored jobs that are not done")
+OLDEST = metrics.Level("offshift_oldest_job_seconds", "The age of the oldest job that is not done")
 
 _CLAIM = """
 WITH due AS MATERIALIZED (
@@ -50,7 +57,7 @@ WITH due AS MATERIALIZED (
 )
 UPDATE jobs SET attempts = attempts + 1, claimed_until = now() + make_interval(secs => %(seconds)s)
 FROM due WHERE queue = %(queue)s AND jobs.id = due.id
-RETURNING jobs.id, lane, payload, attempts AS attempt
+RETURNING jobs.id, lane, payload, attempts AS attempt, session
 """
 
 
@@ -59,6 +66,7 @@ class Job(NamedTuple):
     lane: str
     payload: bytes
     attempt: int
+    session: str = ""
 
 
 class TryAgain(Exception):
@@ -94,23 +102,39 @@ class Jobs:
         self._for_ever, self._in_order = for_ever, in_order
         self._running: dict[str, Job] = {}
         self._wake = asyncio.Event()
+        self._bus: Bus | None = None
+        self._labels = {"service": database.schema, "queue": queue}
 
-    async def start(self, tasks: Tasks) -> None:
-        await self._database.migrate("jobs", [_SCHEMA, _NUMBERS])
+    async def start(self, tasks: Tasks, bus: Bus | None = None) -> None:
+        """With `bus`, `offshift why` hears of each session's jobs that fail."""
+        self._bus = bus
+        await self._database.migrate("jobs", [_SCHEMA, _NUMBERS, _SESSIONS])
+        for result in ("done", "retrying", "given_up"):
+            metrics.JOB_ATTEMPTS.labels(**self._labels, result=result)
+        metrics.read_at_scrape(f"{self._database.schema}_{self._queue}", self._levels)
         tasks.spawn(every(POLL_SECONDS, lambda: self._start_due(tasks), self._wake))
         tasks.spawn(every(CLAIM_SECONDS / 4, self._renew_claims))
 
-    async def add(self, job_id: str, payload: bytes, lane: str = "") -> None:
+    async def add(self, job_id: str, payload: bytes, lane: str = "", *, session: str = "") -> None:
         """Only so many jobs of one lane run at once, so a slow lane leaves room for the others."""
         await self._database.rows(
-            "INSERT INTO jobs (queue, id, lane, payload) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
-            [self._queue, job_id, lane, payload],
+            "INSERT INTO jobs (queue, id, lane, payload, session) VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
+            [self._queue, job_id, lane, payload, session],
         )
         self._wake.set()
 
     async def is_busy(self, lane: str) -> bool:
         unfinished = "SELECT FROM jobs WHERE queue = %s AND lane = %s AND due_at IS NOT NULL"
         return bool((await self._database.rows(f"SELECT EXISTS ({unfinished})", [self._queue, lane]))[0]["exists"])
+
+    async def _levels(self) -> AsyncIterator[metrics.Reading]:
+        [row] = await self._database.rows(
+            "SELECT count(*), coalesce(extract(epoch FROM now() - min(added_at)), 0)::float8 AS oldest"
+            " FROM jobs WHERE queue = %s AND due_at IS NOT NULL",
+            [self._queue],
+        )
+        yield UNFINISHED.at(row["count"], **self._labels)
+        yield OLDEST.at(row["oldest"], **self._labels)
 
     async def _start_due(self, tasks: Tasks) -> None:
         while len(self._running) < RUNNING:
@@ -135,12 +159,15 @@ class Jobs:
             )
 
     async def _run(self, job: Job) -> None:
+        if job.session:
+            structlog.contextvars.bind_contextvars(session=job.session)
         try:
             await self._handler(job)
         except Exception as error:
             await self._record_failure(job, error)
         else:
             await when_available(lambda: self._finish(job, None))
+            self._report(job, "done")
         finally:
             del self._running[job.id]
             self._wake.set()
@@ -152,11 +179,18 @@ class Jobs:
         if isinstance(error, GiveUp) or (job.attempt > len(self._delays) and not self._for_ever):
             log.error("job_given_up", exc_info=not expected, **facts)
             await when_available(lambda: self._finish(job, reason))
+            self._report(job, "given_up", reason)
         else:
             log.warning("job_failed", exc_info=not expected, **facts)
             delay = max(self._delays[: job.attempt][-1], error.after if isinstance(error, TryAgain) else 0)
             await when_available(lambda: self._postpone(job, reason, delay))
             asyncio.get_running_loop().call_later(delay, self._wake.set)
+            self._report(job, "retrying", reason, delay)
+
+    def _report(self, job: Job, state: State, reason: str = "", retry_in: float | None = None) -> None:
+        metrics.JOB_ATTEMPTS.labels(**self._labels, result=state).inc()
+        if self._bus and job.session and (state != "done" or job.attempt > 1):
+            report_delay(self._bus, job.session, self._queue, job.id, state, reason, retry_in)
 
     async def _finish(self, job: Job, error: str | None) -> None:
         await self._database.rows(

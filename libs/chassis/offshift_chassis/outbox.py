@@ -1,13 +1,17 @@
 """Committed lifecycle events on their way to the stream. The log holds them; a row here says which are due."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
+from offshift_chassis import metrics, parking
 from offshift_chassis.bus import Bus
 from offshift_chassis.connection import DUPLICATE_WINDOW_SECONDS
 from offshift_chassis.database import Cursor, Database
 from offshift_chassis.tasks import every
 from offshift_contracts import subjects
+from offshift_contracts.message import Done
+from offshift_contracts.operating import SendAgain
+from offshift_contracts.problems import Refusal
 
 _SCHEMA = """
 CREATE TABLE outbox (
@@ -17,6 +21,7 @@ CREATE INDEX ON outbox (id) WHERE relayed_at IS NULL;
 CREATE INDEX ON outbox (relayed_at)
 """
 BATCH = 200
+UNSENT = metrics.Level("offshift_outbox_events", "Committed events that the stream does not have yet")
 
 
 class Outbox:
@@ -30,6 +35,8 @@ class Outbox:
         # The pause only matters for rows that another replica committed before it died.
         self._bus.connection.tasks.spawn(every(2, self._relay, self.wake))
         self._bus.connection.tasks.spawn(every(3600, self._prune))
+        self._bus.on(SendAgain, self._send_again, senders={"gateway"})
+        metrics.read_at_scrape(f"{self._bus.name}_outbox", self._levels)
 
     @staticmethod
     def add(cursor: Cursor, events: Sequence[tuple[str, int, str]]) -> None:
@@ -50,7 +57,9 @@ class Outbox:
             return
         sent = await asyncio.gather(
             *(
-                self._bus.publish_event(row["name"], row["log"], f"{row['log']}-{row['position']}", row["state"])
+                self._bus.publish_event(
+                    row["name"], row["log"], parking.event_id(row["log"], row["position"]), row["state"]
+                )
                 for row in rows
             ),
             return_exceptions=True,
@@ -71,6 +80,23 @@ class Outbox:
             [stream.created, DUPLICATE_WINDOW_SECONDS / 3],
         )
         self.wake.set()
+
+    async def _send_again(self, request: SendAgain, sender: str) -> Done:
+        parked = request.parked
+        rows = await self._database.rows(
+            "SELECT state FROM events WHERE originator_id = %s AND originator_version = %s"
+            " AND split_part(topic, '.', 3) = %s",
+            [parked.log, parked.position, parked.event],
+        )
+        if not rows:
+            detail = f"the logs of the {self._bus.name} service hold no such event, so it can only be discarded"
+            raise Refusal("not_in_log", detail, 409)
+        await self._bus.publish_event(parked.event, parked.log, parking.id_to_send_again(parked), rows[0]["state"])
+        return Done()
+
+    async def _levels(self) -> AsyncIterator[metrics.Reading]:
+        [row] = await self._database.rows("SELECT count(*) FROM outbox WHERE relayed_at IS NULL")
+        yield UNSENT.at(row["count"], service=self._bus.name)
 
     async def _prune(self) -> None:
         await self._database.rows(

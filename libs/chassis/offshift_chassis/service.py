@@ -3,17 +3,20 @@
 import asyncio
 import gc
 import logging
+import shutil
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import structlog
 import uvloop
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
+from offshift_chassis import metrics
 from offshift_chassis.bus import Bus
 from offshift_chassis.connection import Connection
 from offshift_chassis.database import Database
@@ -21,6 +24,10 @@ from offshift_chassis.settings import Settings
 from offshift_chassis.tasks import Tasks
 
 log = structlog.get_logger()
+
+HEALTHY = metrics.Level("offshift_service_healthy", "Whether a service has started and reaches NATS")
+DISK_FREE = metrics.Level("offshift_disk_free_bytes", "Room on the disk of the state directory")
+DISK_SIZE = metrics.Level("offshift_disk_bytes", "The size of the disk of the state directory")
 
 
 class MissingSetting(ValueError):
@@ -75,21 +82,30 @@ async def _run(starts: Mapping[str, Start], settings: Settings) -> None:
     started: dict[str, Service] = {}
 
     async def run_one(name: str) -> None:
+        structlog.contextvars.bind_contextvars(service=name)
         async with connected(name, settings) as service:
             await starts[name](service)
             started[name] = service
             # What is loaded by now lasts. Searching it for cycles would stop the process for tens of milliseconds.
             gc.freeze()
-            log.info("service_started", service=name)
+            log.info("service_started")
             await asyncio.Future()
 
-    def is_healthy() -> bool:
-        return len(started) == len(starts) and all(service.bus.connection.is_up for service in started.values())
+    def is_healthy(name: str) -> bool:
+        return name in started and started[name].bus.connection.is_up
 
+    async def levels() -> AsyncIterator[metrics.Reading]:
+        for name in starts:
+            yield HEALTHY.at(is_healthy(name), service=name)
+        disk = shutil.disk_usage(next(filter(Path.exists, (settings.home, *settings.home.parents))))
+        yield DISK_FREE.at(disk.free)
+        yield DISK_SIZE.at(disk.total)
+
+    metrics.read_at_scrape("process", levels)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with _probes(settings, is_healthy):
+    async with _probes(settings, lambda: all(map(is_healthy, starts))):
         running = [asyncio.create_task(work) for work in (stop.wait(), *map(run_one, starts))]
         ended, rest = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
         for task in rest:
@@ -103,7 +119,7 @@ async def _run(starts: Mapping[str, Start], settings: Settings) -> None:
 async def _probes(settings: Settings, is_healthy: Callable[[], bool]) -> AsyncIterator[None]:
     async def handle(request: web.BaseRequest) -> web.Response:
         if request.path == "/metrics":
-            return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+            return web.Response(body=await metrics.scrape(), headers={"Content-Type": CONTENT_TYPE_LATEST})
         if request.path == "/healthz":
             return web.Response(text="ok") if is_healthy() else web.Response(text="not ready", status=503)
         return web.Response(status=404)

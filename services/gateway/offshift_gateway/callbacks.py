@@ -60,7 +60,7 @@ class Callbacks:
 
     async def start(self) -> None:
         await self.pushes.start()
-        await self._jobs.start(self._service.tasks)
+        await self._jobs.start(self._service.tasks, self._service.bus)
         await consume(self._service.bus, PromptSettled, self._settled)
         await consume(self._service.bus, InputRequested, self._paused)
 
@@ -87,7 +87,8 @@ class Callbacks:
         )
         note = Note.model_validate_json(event.reply_to)
         delivery = Delivery(note=note, body=CallbackBody(timestamp=record.time, data=settlement))
-        await self._jobs.add(f"msg_{record.subject}_{event.prompt}", delivery.model_dump_json().encode(), note.receiver)
+        job = f"msg_{record.subject}_{event.prompt}"
+        await self._jobs.add(job, delivery.model_dump_json().encode(), note.receiver, session=record.subject)
 
     async def _deliver(self, job: Job) -> None:
         if job.id.startswith(JOB_PREFIX):

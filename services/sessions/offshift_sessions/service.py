@@ -11,10 +11,12 @@ from offshift_sessions.checkpoints import Checkpoints
 from offshift_sessions.core.decision import Policy
 from offshift_sessions.handlers.callers import CallerHandlers
 from offshift_sessions.handlers.clock import TICK_SECONDS, Clock
+from offshift_sessions.handlers.diagnosing import DiagnosisHandlers
 from offshift_sessions.handlers.hosts import HostHandlers
 from offshift_sessions.handlers.notes import NoteHandlers
 from offshift_sessions.handlers.reading import ReadingHandlers
 from offshift_sessions.handlers.workers import WorkerHandlers
+from offshift_sessions.levels import Levels
 from offshift_sessions.sessions import Sessions
 from offshift_sessions.settings import SessionsSettings
 from offshift_sessions.views import Views
@@ -42,6 +44,9 @@ async def start(service: Service) -> None:
     ReadingHandlers(sessions, bus).register()
     NoteHandlers(sessions, bus).register()
     WorkerHandlers(sessions, bus, settings.lease_seconds).register()
-    await HostHandlers(sessions, bus).start()
+    hosts = HostHandlers(sessions, bus)
+    await hosts.start()
+    await DiagnosisHandlers(sessions, bus, hosts.views).start()
+    Levels(sessions, bus, hosts.views).register()
     await bus.serve()
     service.tasks.spawn(every(TICK_SECONDS, Clock(sessions, bus, settings).tick))
