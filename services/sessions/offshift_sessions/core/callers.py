@@ -20,6 +20,8 @@ def start(decision: Decision, started: events.SessionStarted, first: events.Prom
 def enqueue(decision: Decision, prompt: events.PromptQueued) -> None:
     if prompt.prompt in decision.state.existing().order:
         return
+    if decision.state.is_erased:
+        raise Refusal("session_erased", "this session's content was erased; start a new session", 409)
     if prompt.kind == "prompt":
         _require_execution(decision)
     if len(decision.state.queue) >= limits.UNFINISHED_PROMPTS:

@@ -15,13 +15,13 @@ def session_view(state: Session, position: int) -> SessionView:
     entries = {prompt: (settled.kind, settled.view) for prompt, settled in state.settled.items()}
     entries |= {prompt.id: (prompt.asked.kind, prompt_view(prompt)) for prompt in state.queue}
     ordered = [entries[prompt] for prompt in state.order]
-    last, current = ordered[-1][1], state.current
+    last, current = ordered[-1][1] if ordered else None, state.current
     status, reason = _status(state)
     return SessionView(
         session=started.session,
         status=status,
         reason=reason,
-        outcome=last.outcome,
+        outcome=last.outcome if last else None,
         title=started.title,
         project=started.spec.project,
         errand=started.spec.errand.name if started.spec.errand else None,
@@ -30,8 +30,8 @@ def session_view(state: Session, position: int) -> SessionView:
         owner=started.owner,
         branch=state.branch,
         started_at=state.started_at,
-        error=last.error,
-        error_code=last.error_code,
+        error=last.error if last else None,
+        error_code=last.error_code if last else None,
         pull_request=state.pull_request,
         sandbox=_sandbox_state(state),
         notice=started.spec.notice,

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from offshift_contracts import events, reports
+from offshift_contracts.audit import ContentErased
 from offshift_contracts.message import Event, Stamp
 from offshift_contracts.transcript import TranscriptEvent
 from offshift_contracts.values import Note
@@ -100,6 +101,8 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.NoteAttached():
             rows = tuple(row.but(before=None, after=None) for row in event.rows)
             return state.but(notes=(*state.notes, Note(**dict(event.but(rows=rows)))), noted_snapshot=state.snapshot)
+        case ContentErased():
+            return state.but(is_erased=True, checkpoint=None, is_seeded=False)
         case events.SessionFailed():
             return state.but(failure=event.failure)
     raise LookupError(f"a session's log cannot hold {event.message_type}")

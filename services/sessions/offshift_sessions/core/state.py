@@ -70,6 +70,7 @@ class Session(Model):
     queue: tuple[Prompt, ...] = ()
     settled: dict[str, Settled] = {}
     failure: Failure | None = None
+    is_erased: bool = False
 
     sandbox: Sandbox | None = None
     sandboxes_requested: int = 0
