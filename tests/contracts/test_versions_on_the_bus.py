@@ -151,7 +151,7 @@ async def test_a_parked_event_is_sent_again_from_the_log_to_its_consumer_alone(s
     weighed = first_version()
     billing, stock, depot, gateway = [await connect(name) for name in ("billing", "stock", "depot", "gateway")]
     billed, stocked = await subscribe(billing, weighed), await subscribe(stock, weighed)
-    store, logs = await open_store(depot, settings)
+    store, _ = await open_store(depot, settings)
     await depot.bus.serve()
 
     async def notes():

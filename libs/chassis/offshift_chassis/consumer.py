@@ -107,7 +107,7 @@ async def consume(
             record = Record.model_validate_json(await bus.unpack(delivery.message))
             event = record.read()
         except ValidationError as error:
-            return await delivery.park(describe(error))
+            return await delivery.park(describe(error).removeprefix(": "))
         except ObjectMissing as error:
             return await delivery.park(error.detail)
         if not isinstance(event, event_type):

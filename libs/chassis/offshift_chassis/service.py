@@ -15,6 +15,7 @@ import structlog
 import uvloop
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
+from structlog.typing import Processor
 
 from offshift_chassis import metrics
 from offshift_chassis.bus import Bus
@@ -135,16 +136,20 @@ async def _probes(settings: Settings, is_healthy: Callable[[], bool]) -> AsyncIt
 
 
 def _log_as_json() -> None:
-    logging.basicConfig(level=logging.WARNING)
+    processors: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+        structlog.processors.EventRenamer("action"),
+    ]
+    as_json = structlog.processors.JSONRenderer()
     structlog.configure(
-        processors=[
-            structlog.contextvars.merge_contextvars,
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,
-            structlog.processors.EventRenamer("action"),
-            structlog.processors.JSONRenderer(),
-        ],
+        processors=[*processors, as_json],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
+    # Libraries log through the standard library.
+    handler = logging.StreamHandler()
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(as_json, foreign_pre_chain=processors))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])

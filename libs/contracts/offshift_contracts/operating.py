@@ -1,13 +1,13 @@
 """What holds a session up, and the events that a service could not read."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal
 
 from pydantic import Field, StringConstraints
 
 from offshift_contracts.commands import SessionRequest
 from offshift_contracts.ids import Id
-from offshift_contracts.message import Done, Model, Reply, Request
+from offshift_contracts.message import Done, Model, Reply, ReplyT, Request
 from offshift_contracts.views import Status
 
 REASON_CHARACTERS = 500
@@ -32,10 +32,12 @@ class Diagnose(SessionRequest[Diagnosis]):
     pass
 
 
-class ReportDelay(Request[Done]):
-    """How a service's last attempt at some work for a session went. Sent only once one has failed."""
-
+class ServiceReport(Request[ReplyT], Generic[ReplyT]):
     topic = "sessions"
+
+
+class ReportDelay(ServiceReport[Done]):
+    """How a service's last attempt at some work for a session went. Sent only once one has failed."""
 
     session: Id
     work: Word = Field(description="The name of a queue of jobs, or of an event.")
@@ -67,9 +69,13 @@ class ParkedList(Model):
     next: int | None = Field(description="Ask again with this as `after`, until it is null.")
 
 
-class SendAgain(Request[Done]):
-    """To the event's own sender, which takes it from its log: a note can therefore forge nothing."""
+class OutboxRequest(Request[ReplyT], Generic[ReplyT]):
+    """Sent to any service that keeps logs."""
 
     topic = "outbox"
+
+
+class SendAgain(OutboxRequest[Done]):
+    """To the event's own sender, which takes it from its log: a note can therefore forge nothing."""
 
     parked: ParkedMessage

@@ -48,7 +48,7 @@ def operating_routes(bus: Bus) -> APIRouter:
 
     @router.post("/parked/{number}/send", tags=["server"], status_code=HTTPStatus.NO_CONTENT)
     async def send_parked(request: Request, number: Number) -> None:
-        """Only the consumer that parked it handles it. If that still cannot read it, it is parked under a new number."""
+        """Only the consumer that parked it handles it, or else parks it under a new number."""
         await require_admin(request)
         parked = await find(number)
         if parked.sender not in LOG_KEEPERS:

@@ -106,9 +106,9 @@ class DiagnosisHandlers:
         publish, answer = events.PublishRequested, events.PromptSettled
         if view.status == "publishing" and began and await self._is_unfetched("publisher", publish, began):
             yield Delay("publisher", "publishes", "unfetched", "", began.time)
-        if settled and settled.data.get("reply_to") and (caller := settled.data["caller"]) in DELIVERERS:  # noqa: SIM102
-            if await self._is_unfetched(caller, answer, settled):
-                yield Delay(caller, "replies", "unfetched", "", settled.time)
+        caller = settled.data.get("caller") if settled and settled.data.get("reply_to") else None
+        if settled and caller in DELIVERERS and await self._is_unfetched(caller, answer, settled):
+            yield Delay(caller, "replies", "unfetched", "", settled.time)
 
     async def _is_unfetched(self, service: str, event: type[Event], record: Record) -> bool:
         if datetime.now(UTC) - record.time < IN_TRANSIT:
