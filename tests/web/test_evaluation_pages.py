@@ -23,6 +23,10 @@ def booted_shop(stack, tmp_path_factory):
     stack.cli("project", "stop", name)
 
 
+async def expect_settled(page):
+    await expect(page.locator("[data-refresh]:not([data-refresh=''])")).to_have_count(0)
+
+
 async def expect_loaded(image):
     await image.scroll_into_view_if_needed()
     await expect(image).to_have_js_property("naturalWidth", 1280)
@@ -82,6 +86,7 @@ async def test_a_bug_is_found_reviewed_fixed_and_verified(stack, model, booted_s
 
     await press(page, "Run all")
     await expect(page.locator("#run")).to_contain_text("1 of 3 failed")
+    await expect_settled(page)
     failed, judged = page.locator(".folds > details").first, page.locator(".folds > details", has_text="Model-judged")
     await expect(failed).to_contain_text(f'Step 4 failed: expect text "{shop.RIGHT_TOTAL}"')
     await judged.locator("summary").click()
@@ -102,6 +107,7 @@ async def test_a_bug_is_found_reviewed_fixed_and_verified(stack, model, booted_s
     await press(page, "Fix this", "working on a fix")
     await page.get_by_role("link", name="See the verification").click()
     await expect(page.locator("#run")).to_contain_text("3 of 3 passed")
+    await expect_settled(page)
     await expect(page.locator(".folds .state")).to_have_text(["Fixed", "Still passing", "Still passing"])
     for name in ("Before the fix, failing", "After the fix, passing"):
         await expect_loaded(page.get_by_role("img", name=name).first)

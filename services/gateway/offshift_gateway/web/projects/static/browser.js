@@ -14,7 +14,9 @@ async function call(method, path, body) {
   const options = { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
   const response = await ask(calls + path, options).catch(() => null);
   const trouble = response?.ok ? "" : ((await response?.text()) ?? "offshift is not answering.");
-  Object.assign(byId("trouble"), { textContent: trouble, hidden: !trouble });
+  // A refusal stays to be read while the mouse only moves.
+  const isMoving = body?.gestures.every(({ kind }) => kind === "move");
+  if (trouble || !isMoving) Object.assign(byId("trouble"), { textContent: trouble, hidden: !trouble });
   return !trouble;
 }
 
