@@ -53,6 +53,12 @@ def test_a_text_is_followed_back_to_its_start():
     assert start_of_text(earlier, entry_of(last)) == 2
 
 
+def test_a_run_of_erased_records_is_one_entry():
+    blanks = log_of([Text(text=""), ToolCall(call="", tool="", title=""), ToolResult(call="", text="")])
+    erased = [line.replace(b'"salt":', b'"erased":9,"salt":') for line in blanks]
+    assert [entry.kind for entry in Transcript(0).add(erased)] == ["erased"]
+
+
 def test_a_patch_gives_each_file_once_under_its_own_name(make_repository):
     names = ["plain", "a b/c d", "x b/x", 'q"uote\\', "tab\tand\nline", "é😀", "-- dashes"]
     repository = make_repository({"moved é": "same\n" * 9, "link": "text\n", "gone": "1\n", "edited": "1\n2\n3\n"})

@@ -23,7 +23,7 @@ def sentence(text: str) -> str:
     """A refusal's or a failure's words, to stand alone."""
     first, _, _ = text.partition(" ")
     text = text[:1].upper() + text[1:] if first.isalpha() and first != "offshift" else text
-    return text if "\n" in text or text.endswith((".", "?", "!")) else f"{text}."
+    return text if "\n" in text or text.endswith((".", "?", "!")) else f"{text.rstrip(':')}."
 
 
 def _with_code(text: str) -> Markup:
