@@ -201,6 +201,9 @@ class Bus:
             request = tagged.read()
         except ValidationError as error:
             raise Refusal("invalid_request", describe(error)) from None
+        if session := getattr(request, "session", None):
+            # Each request has a task, and so a context, of its own.
+            structlog.contextvars.bind_contextvars(session=session)
         route = self._routes.get(type(request))
         if not isinstance(request, Request) or route is None:
             raise Refusal("unknown_request", f"the {self.name} service does not know {tagged.type}", 501)
