@@ -4,10 +4,11 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Generic, NamedTuple, NoReturn, TypeVar
 
+import structlog
 from eventsourcing.persistence import IntegrityError, StoredEvent
 from pydantic import ValidationError
 
@@ -16,6 +17,8 @@ from offshift_chassis.bus import Bus
 from offshift_chassis.database import Cursor
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
+from offshift_contracts.audit import ContentErased
+from offshift_contracts.envelope import Record
 from offshift_contracts.message import Event, Model, Stamp
 from offshift_contracts.problems import Unavailable
 from offshift_contracts.transcript import TranscriptEvent
@@ -35,6 +38,8 @@ class Head(Generic[S]):
     position: int = 0
     hash: bytes = chain.GENESIS
     snapshot_at: int = 0
+    unsigned: int | None = 0
+    """See `Logs.unsigned`. With None nothing more is signed, as that would vouch for what was changed."""
 
 
 @dataclass
@@ -51,6 +56,13 @@ class Change(Generic[S]):
     def announced(self) -> list[tuple[str, int, str]]:
         numbered = enumerate(self.events, self.before.position + 1)
         return [(self.log, at, event.message_name) for at, event in numbered if not isinstance(event, TranscriptEvent)]
+
+
+def fold(evolve: Callable[[S, Event, Stamp], S], state: S, record: Record) -> S:
+    event = record.read()
+    if not isinstance(event, Event):
+        raise LookupError(f"{record.subject} holds {record.type} at {record.position}, which a newer offshift wrote")
+    return evolve(state, event, Stamp(record.time, record.actor, record.cause))
 
 
 class _Waiting(NamedTuple, Generic[S]):
@@ -90,6 +102,7 @@ class Store(Generic[S]):
         self._wake = asyncio.Event()
 
     async def start(self) -> None:
+        await self._logs.check_signer()
         await self._logs.database.ensure(_SNAPSHOTS)
         self._bus.connection.tasks.spawn(self._commit_for_ever())
 
@@ -113,13 +126,27 @@ class Store(Generic[S]):
     def replay(self, log: str, head: Head[S] | None = None) -> Head[S]:
         """Blocking: fold the log's records after `head`, or all of them."""
         head = head or Head(self._initial)
-        state, record = head.state, None
+        state, record, is_erased = head.state, None, False
         for record in self._logs.recorder.records(log, head.position):
-            event = record.read()
-            if not isinstance(event, Event):
-                raise LookupError(f"{log} holds {record.type} at {record.position}, which a newer offshift wrote")
-            state = self._evolve(state, event, Stamp(record.time, record.actor, record.cause))
+            state = fold(self._evolve, state, record)
+            is_erased |= record.type == ContentErased.message_type
+        if record and is_erased:
+            # What was folded before the erasure may still hold what it took.
+            with self._logs.database.datastore.cursor() as cursor:
+                state = self.state_at(cursor, log, record.position)
         return Head(state, record.position, record.hash.encode(), head.snapshot_at) if record else head
+
+    def state_at(self, cursor: Cursor, log: str, position: int) -> S:
+        """Blocking, for a time that grows with the lifecycle events alone."""
+        state = self._initial
+        for record in self._logs.recorder.outline(cursor, log, position):
+            state = fold(self._evolve, state, record)
+        return state
+
+    def _replay_to_append(self, log: str, start: Head[S] | None) -> Head[S]:
+        """If another replica appends meanwhile, the signed head differs, but then so does the position to append at."""
+        head = self.replay(log, start)
+        return replace(head, unsigned=self._logs.unsigned(log, head.position, head.hash))
 
     async def _commit_for_ever(self) -> NoReturn:
         while True:
@@ -188,7 +215,7 @@ class Store(Generic[S]):
             return error
         change.events += events
         change.records += records
-        change.after = Head(state, head.position + len(events), last_hash, head.snapshot_at)
+        change.after = Head(state, head.position + len(events), last_hash, head.snapshot_at, head.unsigned)
         return change.after
 
     def _load(self, log: str) -> Head[S]:
@@ -201,7 +228,7 @@ class Store(Generic[S]):
                 if row:
                     state = type(self._initial).model_validate_json(row["state"])
                     snapshot = Head(state, row["position"], row["hash"], row["position"])
-            self._cache[log] = self.replay(log, snapshot)
+            self._cache[log] = self._replay_to_append(log, snapshot)
         self._cache.move_to_end(log)
         return self._cache[log]
 
@@ -215,7 +242,7 @@ class Store(Generic[S]):
         for log in behind:
             head = self._cache.pop(log)
             if 0 < ends[log] - head.position < SNAPSHOT_EVERY:
-                self._cache[log] = self.replay(log, head)
+                self._cache[log] = self._replay_to_append(log, head)
         return bool(behind)
 
     def _write(self, changes: Sequence[Change[S]]) -> None:
@@ -230,25 +257,44 @@ class Store(Generic[S]):
                 zip(change.events, change.records, strict=True), change.before.position + 1
             )
         ]
+        heads = [
+            self._logs.sign(change.log, change.after.position, change.after.hash, change.after.unsigned)
+            for change in changes
+            if change.after.unsigned is not None
+        ]
         announcing = [change for change in changes if change.announced]
         with self._logs.database.datastore.cursor() as cursor:
             # Transcript alone is one statement, which saves two round trips.
             with cursor.connection.transaction() if announcing else nullcontext():
-                self._logs.recorder.append(cursor, stored)
+                self._logs.recorder.append(cursor, stored, heads)
+                for change in announcing:
+                    self._erase(cursor, change)
                 if announcing:
                     self._outbox.add(cursor, [entry for change in announcing for entry in change.announced])
                     self._project(cursor, announcing)
             for change in changes:
+                if change.after.unsigned is None:
+                    structlog.get_logger().error("log_differs_from_its_signed_head", log=change.log)
                 if change.after.position - change.after.snapshot_at >= SNAPSHOT_EVERY:
                     change.after = self._snapshot(cursor, change.log, change.after)
         metrics.APPENDED.labels(self._bus.name).inc(len(stored))
         metrics.COMMITS.labels(self._bus.name).inc()
 
+    def _erase(self, cursor: Cursor, change: Change[S]) -> None:
+        """Carry out the erasures that the change records, and build its state anew from what is left."""
+        numbered = enumerate(change.events, change.before.position + 1)
+        if erasures := [position for position, event in numbered if isinstance(event, ContentErased)]:
+            cursor.execute("SELECT erase_content(%s, at) FROM unnest(%s::bigint[]) at", [change.log, erasures])
+            state = self.state_at(cursor, change.log, change.after.position)
+            change.after = self._snapshot(cursor, change.log, replace(change.after, state=state))
+
     @staticmethod
     def _snapshot(cursor: Cursor, log: str, head: Head[S]) -> Head[S]:
         cursor.execute(
             "INSERT INTO snapshots VALUES (%s, %s, %b, %b) ON CONFLICT (log) DO UPDATE"
-            " SET (position, hash, state) = (excluded.position, excluded.hash, excluded.state)",
+            " SET (position, hash, state) = (excluded.position, excluded.hash, excluded.state)"
+            # A slow replica must not bring back what has been erased since.
+            " WHERE snapshots.position <= excluded.position",
             [log, head.position, head.hash, head.state.model_dump_json().encode()],
         )
-        return Head(head.state, head.position, head.hash, head.position)
+        return replace(head, snapshot_at=head.position)

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import Field
+
 from offshift_contracts.ids import new_id
 from offshift_contracts.message import Message, Tagged
 
@@ -26,6 +28,7 @@ class Record(Envelope):
     digest: str
     hash: str
     salt: str
+    erased: int | None = Field(default=None, description="The position of the erasure that took its content.")
 
 
 def encode(message: Message, sender: str) -> bytes:

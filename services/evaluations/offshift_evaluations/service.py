@@ -1,5 +1,6 @@
 """Wires the evaluations service."""
 
+from offshift_chassis.audit.exporting import Exports
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_chassis.service import Service
@@ -32,4 +33,5 @@ async def start(service: Service) -> None:
         return Done()
 
     bus.on(RebuildViews, rebuild_views, senders={"gateway"})
+    Exports(logs, bus).register()
     await bus.serve()

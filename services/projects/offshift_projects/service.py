@@ -1,5 +1,6 @@
 """Wires the projects service, and says which service may ask it what."""
 
+from offshift_chassis.audit.exporting import Exports
 from offshift_chassis.consumer import consume
 from offshift_chassis.github.api import open_api
 from offshift_chassis.github.app import App
@@ -11,6 +12,7 @@ from offshift_chassis.tasks import every
 from offshift_contracts import access
 from offshift_contracts.commands import RebuildViews
 from offshift_contracts.events import PromptSettled
+from offshift_contracts.people import DIRECTORY_LOG
 from offshift_contracts.reports import ModelUsed
 from offshift_projects.accounts import Accounts
 from offshift_projects.admission import Admissions
@@ -18,6 +20,7 @@ from offshift_projects.boots.wiring import start_boots
 from offshift_projects.directory import DirectoryLog
 from offshift_projects.handlers import Handlers
 from offshift_projects.held import HeldAnswers
+from offshift_projects.keys import LOG as KEYS_LOG
 from offshift_projects.keys import Keys
 from offshift_projects.ledger import Ledger
 from offshift_projects.models import Models
@@ -65,6 +68,7 @@ async def start(service: Service) -> None:
     bus.on(access.GetSessionKeys, handlers.get_session_keys, senders={"sandboxes", "publisher"})
     bus.on(access.GetHeldSecrets, handlers.get_held_secrets, senders={"sandboxes", "publisher"})
     await SignIns(database, directory, people).start(bus)
+    Exports(logs, bus, shared={DIRECTORY_LOG, KEYS_LOG}).register()
     await bus.serve()
 
     await consume(bus, PromptSettled, handlers.prompt_settled, at_once=2)

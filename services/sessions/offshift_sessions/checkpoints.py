@@ -24,11 +24,11 @@ class Checkpoints:
         self._bus.on(LendBlob, self._lend, senders={"sandboxes", "publisher"})
 
     @staticmethod
-    def keep_only(cursor: Cursor, session: str, checkpoint: Checkpoint) -> None:
-        """Each checkpoint is whole by itself, so it replaces the ones before."""
+    def keep_only(cursor: Cursor, session: str, checkpoint: Checkpoint | None) -> None:
+        """Each checkpoint is whole by itself, so it replaces the ones before. An erased session has none."""
         cursor.execute(
             "DELETE FROM pieces WHERE session = %s AND blob <> ALL(%s::text[])",
-            [session, [blob.id for blob in checkpoint.blobs]],
+            [session, [blob.id for blob in checkpoint.blobs] if checkpoint else []],
         )
 
     async def _keep(self, request: KeepBlob, sender: str) -> Done:

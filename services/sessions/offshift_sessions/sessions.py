@@ -12,6 +12,7 @@ from offshift_chassis.store import Change, Head, Store
 from offshift_contracts import subjects
 from offshift_contracts.hosting import WakeSandbox
 from offshift_contracts.message import Event
+from offshift_sessions import metrics
 from offshift_sessions.checkpoints import Checkpoints
 from offshift_sessions.core.decision import Decision, Policy
 from offshift_sessions.core.describe import host_must_hear
@@ -27,10 +28,13 @@ class Sessions:
     ) -> None:
         self.logs, self.views, self.switch = logs, views, switch
         self._bus, self._policy = bus, policy
-        self._store = Store(logs, outbox, bus, Session(), evolve, self._project, self._wake_host)
+        self._store = Store(logs, outbox, bus, Session(), evolve, self._project, self._committed)
+        # Erasing a long log takes a while, so it has commits of its own, as another replica would.
+        self._erasing = Store(logs, outbox, bus, Session(), evolve, self._project, self._committed)
 
     async def start(self) -> None:
         await self._store.start()
+        await self._erasing.start()
         await self.views.create()
 
     async def decide(
@@ -50,6 +54,15 @@ class Sessions:
         head.state.existing()
         return head
 
+    async def erase(
+        self, session: str, events: Callable[[Session], Sequence[Event]], *, actor: str, cause: str
+    ) -> None:
+        await self._erasing.execute(session, lambda state, now: events(state), actor=actor, cause=cause)
+        await self._store.read(session)
+
+    async def state_at(self, session: str, position: int) -> Session:
+        return await self.logs.database.transact(lambda cursor: self._store.state_at(cursor, session, position))
+
     async def rebuild_views(self) -> None:
         await self._store.forget()
         await self.views.clear()
@@ -65,10 +78,11 @@ class Sessions:
         self.views.write(cursor, [change.after for change in changes])
         for change in changes:
             checkpoint = change.after.state.checkpoint
-            if checkpoint and checkpoint != change.before.state.checkpoint:
+            if checkpoint != change.before.state.checkpoint or change.after.state.is_erased:
                 Checkpoints.keep_only(cursor, change.log, checkpoint)
 
-    def _wake_host(self, change: Change[Session]) -> None:
+    def _committed(self, change: Change[Session]) -> None:
+        metrics.count(change)
         before = change.before.state
         if before.sandbox and before.lease and host_must_hear(before, change.after.state):
             wake = WakeSandbox(sandbox=before.sandbox.id)
