@@ -29,7 +29,8 @@ COPY --from=build /opt/offshift /opt/offshift
 USER offshift
 
 FROM system AS browser
-RUN install-packages chromium-headless-shell ffmpeg fonts-dejavu-core
+# Playwright's driver needs libatomic.
+RUN install-packages chromium-headless-shell ffmpeg fonts-dejavu-core libatomic1
 COPY --from=build /opt/offshift /opt/offshift
 USER offshift
 

@@ -10,7 +10,7 @@ Rights = dict[str, Any]
 
 BOT_EVENTS = ("prompt_settled", "prompt_queued", "input_requested", "input_answered")
 # The services that keep logs, and so put events on the stream.
-LOG_KEEPERS = ("sessions", "projects", "browser", "evaluations")
+LOG_KEEPERS = ("sessions", "projects", "evaluations")
 STREAMS = (EVENT_STREAM, *(f"OBJ_{bucket}" for bucket in subjects.BUCKETS))
 
 

@@ -10,7 +10,12 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 LIFETIME = timedelta(days=3650)
 _AUTHORITY = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "offshift bus authority")])
-_SIGNS_CERTIFICATES = x509.KeyUsage(*[False] * 5, True, True, False, False)
+_SIGNS_CERTIFICATES = x509.KeyUsage(
+    key_cert_sign=True,
+    crl_sign=True,
+    **dict.fromkeys(("digital_signature", "content_commitment", "key_encipherment", "data_encipherment"), False),
+    **dict.fromkeys(("key_agreement", "encipher_only", "decipher_only"), False),
+)
 
 
 def new_private_key() -> str:

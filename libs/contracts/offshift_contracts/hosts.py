@@ -43,6 +43,7 @@ class DrainHost(HostsRequest[HostView]):
 
 class HostOrders(Reply):
     draining: bool
+    disabled: bool = Field(default=False, description="Whether execution is, so that no sandbox is booted ahead.")
 
 
 class ReportHost(HostsRequest[HostOrders]):

@@ -41,6 +41,7 @@ ORDER BY host
 class HostHandlers:
     def __init__(self, sessions: Sessions, bus: Bus) -> None:
         self._database, self._bus, self._vetting = sessions.logs.database, bus, Vetting(sessions, bus)
+        self._switch = sessions.switch
 
     async def start(self) -> None:
         await self._database.migrate("hosts", [_SCHEMA])
@@ -51,21 +52,21 @@ class HostHandlers:
 
     async def _report(self, request: hosts.ReportHost, sender: str) -> hosts.HostOrders:
         [row] = await self._database.rows(_REPORT, [request.host, request.machine, request.capacity])
-        return hosts.HostOrders(draining=row["draining"])
+        return hosts.HostOrders(draining=row["draining"], disabled=bool(self._switch.why_disabled))
 
     async def _list(self, request: hosts.ListHosts, sender: str) -> hosts.HostList:
         await self._bus.ask(Authorize(person=request.person, action="operate"))
-        return hosts.HostList(hosts=await self._views(None))
+        return hosts.HostList(hosts=await self.views())
 
     async def _drain(self, request: hosts.DrainHost, sender: str) -> hosts.HostView:
         await self._bus.ask(Authorize(person=request.person, action="operate"))
         await self._database.rows("UPDATE hosts SET draining = %s WHERE host = %s", [request.draining, request.host])
-        if not (found := await self._views(request.host)):
+        if not (found := await self.views(request.host)):
             raise Refusal("host_not_found", f"there is no sandbox host {request.host}", HTTPStatus.NOT_FOUND)
         await self._bus.tell(hosts.WakeHost(), to=subjects.host(request.host))
         return found[0]
 
-    async def _views(self, host: str | None) -> tuple[hosts.HostView, ...]:
+    async def views(self, host: str | None = None) -> tuple[hosts.HostView, ...]:
         rows = await self._database.rows(_LIST, {"host": host, "silence": MISSED_REPORTS * hosts.REPORT_SECONDS})
         return tuple(hosts.HostView.model_validate(row | {"status": _status(row)}) for row in rows)
 
