@@ -20,6 +20,7 @@ test: lint
 	@scripts/install-packages $(RUN_PACKAGES) $(BROWSER_PACKAGES) chromium openssh-server npm python3-venv prometheus
 	@$(INSTALL_AGENTS) claude codex opencode
 	@$(BIN)/python -m tests.backends.engine
+	@$(BIN)/python -m tests.web.axe
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-compose: tools

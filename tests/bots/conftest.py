@@ -35,12 +35,7 @@ def bots(request, tmp_path_factory, model):
         drivers = {name: opened.enter_context(world.make_driver(name, repositories)) for name in names}
         settings = {name: value for driver in drivers.values() for name, value in world.settings_of(driver).items()}
         stack = opened.enter_context(Stack(directory / "state", separate=True, **model.settings, **settings))
-        world.add_people(stack)
-        for name, repository in repositories.items():
-            world.add_project(stack, name, repository)
-        for driver in drivers.values():
-            world.link_accounts(stack, driver)
-            driver.prepare(stack)
+        world.furnish(stack, repositories, drivers.values())
         yield Bots(stack, drivers, repositories)
 
 

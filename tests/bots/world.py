@@ -45,6 +45,15 @@ def link_accounts(stack, driver):
     ask(stack, *(LinkIdentity(person=ADMIN, user=u, platform=driver.name, account=a) for u, a in accounts.items()))
 
 
+def furnish(stack, repositories, drivers):
+    add_people(stack)
+    for name, repository in repositories.items():
+        add_project(stack, name, repository)
+    for driver in drivers:
+        link_accounts(stack, driver)
+        driver.prepare(stack)
+
+
 def sessions_with(stack, words):
     """The ids of the sessions whose first request began with a line that holds these words."""
     listed = stack.api.get("/api/v1/sessions", params={"limit": 1000}).raise_for_status().json()["sessions"]

@@ -43,6 +43,15 @@ def erase_values(cursor: Cursor, ids: Collection[str]) -> None:
         cursor.execute("DELETE FROM stored_values WHERE id = ANY(%s::text[])", [list(ids)])
 
 
+def check_master_key(sealed_root: bytes, keys: Mapping[str, bytes]) -> None:
+    """Whether these files of `keys/` open the database that has this root."""
+    for name in (NEXT_KEY_FILE, MASTER_KEY_FILE):
+        with suppress(InvalidTag, KeyError, ValueError):
+            Seal(keys[name].decode().strip()).open(sealed_root, _ROOT_LABEL)
+            return
+    raise WrongMasterKey
+
+
 class Vault:
     def __init__(self, database: Database, seal: Seal) -> None:
         self._database, self._seal, self._root = database, seal, b""

@@ -15,6 +15,8 @@ from offshift_sessions.core.describe import session_view
 from offshift_sessions.core.state import Session
 from offshift_sessions.searching import words_of
 
+# Raise this when the columns change. The table is then dropped once, and filled from the logs.
+_CHANGES_OF_SHAPE = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS sessions (
     id text PRIMARY KEY, position bigint NOT NULL, started_at timestamptz NOT NULL, summary text NOT NULL,
@@ -68,6 +70,7 @@ class Views:
         self._database, self._policy, self._lease_seconds = database, policy, lease_seconds
 
     async def create(self) -> None:
+        await self._database.migrate("sessions_view", ["DROP TABLE IF EXISTS sessions"] * _CHANGES_OF_SHAPE)
         await self._database.ensure(_SCHEMA)
 
     async def clear(self) -> None:

@@ -52,16 +52,19 @@ def probed(decision: Decision, sandbox: str, status: str) -> None:
 
 
 def host_lost(decision: Decision, sandbox: str, seconds: float) -> None:
+    if lease := decision.state.lease:
+        message = f"the sandbox host {lease.host} was silent for {seconds:g} seconds, and was fenced off"
+        give_up(decision, sandbox, Failure(code=Cause.HOST_LOST, message=message))
+
+
+def give_up(decision: Decision, sandbox: str, failure: Failure) -> None:
     """Only a running prompt fails, as nobody knows how far it got. The others go on from the checkpoint."""
-    lease, running = decision.state.lease, decision.state.running
-    if not (lease and decision.state.uses(sandbox)):
+    if not decision.state.uses(sandbox):
         return
-    message = f"the sandbox host {lease.host} was silent for {seconds:g} seconds, and was fenced off"
-    failure = Failure(code=Cause.HOST_LOST, message=message)
-    if running:
+    if running := decision.state.running:
         decision.settle(running, "failed", failure)
         decision.record(events.SessionFailed(failure=failure))
-    decision.release(message)
+    decision.release(failure.message)
 
 
 def _react(decision: Decision, report: Event) -> None:

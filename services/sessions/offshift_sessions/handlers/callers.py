@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import get_args
 
 from offshift_chassis.bus import Bus
+from offshift_chassis.disk import require_room
 from offshift_chassis.listing import PUBLISHED
 from offshift_contracts import commands, events
 from offshift_contracts.access import Admission, Admit, AdmitFollowUp, Authorize
@@ -52,6 +53,7 @@ class CallerHandlers:
         return await self._unless_repeated(request, caller, self._admit_and_start(request, caller))
 
     async def _admit_and_start(self, request: commands.StartSession, caller: str) -> SessionView:
+        require_room()
         wanted = request.model_dump(include={"person", "target", "ref", "agent", "model", "backend", "secrets"})
         admit = Admit(**wanted, via=caller, ref_published_by=await self._publisher_of(request.ref))
         admission = await self._bus.ask(admit, timeout=ADMISSION_SECONDS if request.ref else 2)
@@ -70,6 +72,7 @@ class CallerHandlers:
         return await self._unless_repeated(request, caller, self._admit_and_send(request, caller))
 
     async def _admit_and_send(self, request: commands.SendPrompt, caller: str) -> SessionView:
+        require_room()
         spec = (await self._sessions.read(request.session)).state.started.spec
         with hidden_from_strangers(spec):
             admission = await self._bus.ask(AdmitFollowUp(person=request.person, via=caller, spec=spec))
