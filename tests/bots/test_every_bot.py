@@ -8,6 +8,7 @@ from tests.bots.stand_in import FailAfterEffect, Hold, Outage, RateLimit
 from tests.bots.world import sessions_with
 from tests.harness import wait_until
 from tests.harness.waiting import PATIENCE
+from tests.monitoring.asking import finding
 
 COLOUR = {"name": "colour", "kind": "choice", "text": "Which colour?", "choices": ["red", "blue"]}
 TOKEN = {"name": "TOKEN", "kind": "secret", "text": "What is the token?"}
@@ -57,6 +58,8 @@ def test_repeats_rate_limits_outages_and_a_crash_give_one_session_and_one_answer
         requests.append((thread, word, signed := driver.say(thread, f"Fix it {word}")))
         driver.deliver(signed, times=2)
         assert hold.reached.wait(PATIENCE)
+        [session] = sessions_with(bot_stack, word)
+        assert driver.name in finding(bot_stack, session, "answer_undelivered")["text"]
     bot_stack.kill(driver.name)
     for hold in holds:
         hold.released.set()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -12,9 +13,12 @@ from offshift_chassis.settings import Settings
 from offshift_cli.demo.script import Call, EndTurn, Fail, Hang, Say
 from offshift_contracts.commands import StartSession, StopPrompt
 from offshift_contracts.events import PromptSettled
+from offshift_contracts.hosting import ClaimSandbox
+from offshift_contracts.ids import derived_id
 from offshift_contracts.operating import Diagnose
 from offshift_contracts.people import ADMIN
 from tests.harness import Stack, eventually, wait_until
+from tests.monitoring.asking import codes, finding
 from tests.monitoring.prometheus import DEPLOY, scraping
 from tests.projects.team import done
 
@@ -27,16 +31,10 @@ def watched(tmp_path_factory, model):
         yield stack
 
 
-def finding(stack, session, code):
-    def found():
-        findings = done(stack.api.get(f"/api/v1/sessions/{session}/why")).json()["findings"]
-        return next((each for each in findings if each["code"] == code), None)
-
-    return wait_until(found)
-
-
-def codes(stack, session):
-    return [each["code"] for each in done(stack.api.get(f"/api/v1/sessions/{session}/why")).json()["findings"]]
+def wait_until_empty(find_wrong):
+    with suppress(AssertionError):
+        return wait_until(lambda: not find_wrong(), 30)
+    pytest.fail(str(find_wrong()))
 
 
 def damage(stack, session, position):
@@ -70,7 +68,7 @@ def test_every_panel_has_data_and_the_numbers_are_right(watched, model, make_rep
         pushing = stack.start(repository, "touch made", callback_url=receiver.url)
         assert "places in all: 1" in finding(stack, pushing, "hosts_full")["text"]
         wait_until(lambda: value('offshift_longest_wait_seconds{status="queued"}') > 0)
-        assert value('offshift_sessions{status="queued"}') == value('offshift_hosts{status="full"}') == 1
+        wait_until(lambda: value('offshift_sessions{status="queued"}') == value('offshift_hosts{status="full"}') == 1)
         hang.released.set()
         assert finding(stack, asking, "question")["text"] == "The agent asks: Which colour?"
 
@@ -97,16 +95,15 @@ def test_every_panel_has_data_and_the_numbers_are_right(watched, model, make_rep
             'offshift_sessions{status="waiting"}': 1,
             "count(offshift_levels_readable == 0)": 0,
         }
-        wait_until(lambda: value('offshift_job_attempts_total{queue="callbacks", result="done"}'))
-        wait_until(lambda: value("offshift_fatal_errors_total"))
-        assert {expression: value(expression) for expression in expected} == expected
+        # On a busy machine a scrape may time out, and its series are then gone until the next.
+        wait_until_empty(lambda: [(each, found) for each in expected if (found := value(each)) != expected[each]])
         assert value('increase(offshift_fatal_errors_total{cause="setup_failed"}[10m])') >= 1
 
         dashboards = [json.loads(path.read_text()) for path in (DEPLOY / "grafana/dashboards").iterdir()]
         queries = [target["expr"] for board in dashboards for panel in board["panels"] for target in panel["targets"]]
         assert len(queries) >= 50
-        assert [each for each in queries if not any(number >= 0 for _, number in query(each))] == []
-        exported = query('{__name__=~"offshift_.+"}')
+        wait_until_empty(lambda: [each for each in queries if not any(number >= 0 for _, number in query(each))])
+        exported = wait_until(lambda: query('{__name__=~"offshift_.+"}'))
         alerted = set(re.findall(r"offshift_\w+", (DEPLOY / "prometheus/alerts.yml").read_text()))
         assert alerted <= {labels["__name__"] for labels, _ in exported}
         assert not re.search("|".join((asking, pushing, broken, model.key)), str(exported))
@@ -114,7 +111,7 @@ def test_every_panel_has_data_and_the_numbers_are_right(watched, model, make_rep
         # The gateway and two parts of projects, among others, each park their own.
         damage(stack, pushing, stack.events(pushing, "prompt_settled")[0]["position"])
         assert "could not read the event prompt_settled" in finding(stack, pushing, "event_parked")["text"]
-        consumers = value('count(offshift_consumer_events{consumer=~".*-prompt_settled"})')
+        consumers = wait_until(lambda: value('count(offshift_consumer_events{consumer=~".*-prompt_settled"})'))
         wait_until(lambda: value("offshift_parked_messages") == consumers > 2)
         wait_until(lambda: query('ALERTS{alertname="MessagesParked", service="gateway", alertstate="firing"}'))
         assert f"{pushing}:" in stack.cli("parked", check=True).stdout
@@ -157,25 +154,26 @@ def test_why_names_a_drained_host_a_boot_step_and_disabled_execution(watched, ma
     assert finding(stack, session, "execution_is_disabled")["text"].endswith("an upgrade")
 
 
-async def test_why_names_a_missing_host_and_a_caller_that_has_not_taken_its_answer(
-    run_service, connect, make_repository
+async def test_why_names_a_missing_host_a_silent_one_and_an_absent_caller(
+    run_service, connect, make_repository, monkeypatch
 ):
+    monkeypatch.setenv("OFFSHIFT_LEASE_SECONDS", "0.1")
     for name in ("projects", "sessions"):
         await run_service(name)
     bus, about = (await connect("gateway")).bus, {"person": ADMIN, "session": "abc"}
     start = StartSession(**about, prompt="one", text="true", target=str(make_repository()), agent="shell", reply_to="x")
     await bus.ask(start)
 
-    async def found():
-        return [each.code for each in (await bus.ask(Diagnose(**about))).findings]
+    async def finds(*wanted):
+        return tuple(each.code for each in (await bus.ask(Diagnose(**about))).findings) == wanted
 
-    async def is_undelivered():
-        return await found() == ["nothing_pending", "answer_undelivered"]
-
-    assert await found() == ["no_host"]
+    assert await finds("no_host")
+    claim = ClaimSandbox(session="abc", sandbox=derived_id("abc", "0"), host="gone", owner="first")
+    await (await connect("sandboxes")).bus.ask(claim)
+    await eventually(lambda: finds("booting", "host_silent"))
     await bus.ask(StopPrompt(**about, prompt="one"))
-    await eventually(is_undelivered)
+    await eventually(lambda: finds("nothing_pending", "answer_undelivered"))
     taken = asyncio.Queue()
     await consume(bus, PromptSettled, lambda event, record: taken.put(event))
     await taken.get()
-    assert await found() == ["nothing_pending"]
+    assert await finds("nothing_pending")

@@ -3,13 +3,11 @@
 import asyncio
 import gc
 import logging
-import shutil
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import structlog
 import uvloop
@@ -21,6 +19,7 @@ from offshift_chassis import metrics
 from offshift_chassis.bus import Bus
 from offshift_chassis.connection import Connection
 from offshift_chassis.database import Database
+from offshift_chassis.disk import free_and_total_bytes
 from offshift_chassis.settings import Settings
 from offshift_chassis.tasks import Tasks
 
@@ -98,9 +97,9 @@ async def _run(starts: Mapping[str, Start], settings: Settings) -> None:
     async def levels() -> AsyncIterator[metrics.Reading]:
         for name in starts:
             yield HEALTHY.at(is_healthy(name), service=name)
-        disk = shutil.disk_usage(next(filter(Path.exists, (settings.home, *settings.home.parents))))
-        yield DISK_FREE.at(disk.free)
-        yield DISK_SIZE.at(disk.total)
+        free, total = free_and_total_bytes()
+        yield DISK_FREE.at(free)
+        yield DISK_SIZE.at(total)
 
     metrics.read_at_scrape("process", levels)
     stop = asyncio.Event()
@@ -135,6 +134,14 @@ async def _probes(settings: Settings, is_healthy: Callable[[], bool]) -> AsyncIt
         await runner.cleanup()
 
 
+class _Lines(structlog.PrintLogger):
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # A line that a full disk has no room for must not end the work that it tells of.
+            super().msg(message)
+
+    info = warning = error = exception = critical = msg
+
+
 def _log_as_json() -> None:
     processors: list[Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -147,7 +154,7 @@ def _log_as_json() -> None:
     structlog.configure(
         processors=[*processors, as_json],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Lines(sys.stderr),
     )
     # Libraries log through the standard library.
     handler = logging.StreamHandler()

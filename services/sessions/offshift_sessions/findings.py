@@ -30,8 +30,11 @@ _ADVICE: dict[str, str] = {
     Cause.EXECUTION_DISABLED: "Send the prompt again once execution is enabled.",
     Cause.SECRET_IN_CHANGE: "Have the agent take the secret out: `offshift send {session} PROMPT`.",
 }
-_PUBLISH, _ANSWER = ("publish_delayed", "publish the work"), ("answer_undelivered", "deliver an answer")
-_WORK = {"publishes": _PUBLISH, "publish_requested": _PUBLISH, "callbacks": _ANSWER, "replies": _ANSWER}
+_WORK = {
+    **dict.fromkeys(("publishes", "publish_requested"), ("publish_delayed", "publish the work")),
+    "callbacks": ("answer_undelivered", "deliver a callback"),
+    "replies": ("answer_undelivered", "deliver a reply"),
+}
 
 
 class Delay(NamedTuple):

@@ -9,6 +9,7 @@ from offshift_contracts.views import ExecutionView
 from offshift_sessions import execution
 from offshift_sessions.checkpoints import Checkpoints
 from offshift_sessions.core.decision import Policy
+from offshift_sessions.handlers.audit import AuditHandlers
 from offshift_sessions.handlers.callers import CallerHandlers
 from offshift_sessions.handlers.clock import TICK_SECONDS, Clock
 from offshift_sessions.handlers.diagnosing import DiagnosisHandlers
@@ -17,6 +18,7 @@ from offshift_sessions.handlers.notes import NoteHandlers
 from offshift_sessions.handlers.reading import ReadingHandlers
 from offshift_sessions.handlers.workers import WorkerHandlers
 from offshift_sessions.levels import Levels
+from offshift_sessions.restoring import give_up_restored_sandboxes
 from offshift_sessions.sessions import Sessions
 from offshift_sessions.settings import SessionsSettings
 from offshift_sessions.views import Views
@@ -38,6 +40,7 @@ async def start(service: Service) -> None:
     sessions = Sessions(logs, outbox, bus, Views(database, policy, settings.lease_seconds), switch, policy)
     await sessions.start()
     await when_available(sessions.fill_views)
+    await give_up_restored_sandboxes(sessions)
     await Checkpoints(database, bus).start()
 
     CallerHandlers(sessions, bus).register()
@@ -48,5 +51,6 @@ async def start(service: Service) -> None:
     await hosts.start()
     await DiagnosisHandlers(sessions, bus, hosts.views).start()
     Levels(sessions, bus, hosts.views).register()
+    await AuditHandlers(sessions, bus).start()
     await bus.serve()
     service.tasks.spawn(every(TICK_SECONDS, Clock(sessions, bus, settings).tick))

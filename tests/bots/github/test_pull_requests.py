@@ -10,6 +10,7 @@ from offshift_contracts.projects import SetMember
 from tests.bots import world
 from tests.bots.stand_in import FailAfterEffect, Hold, Outage, RateLimit
 from tests.harness.waiting import PATIENCE
+from tests.monitoring.asking import finding
 
 WORKFLOW = "mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.yml"
 
@@ -74,13 +75,16 @@ def test_a_change_becomes_one_draft_that_follow_ups_update(stack, github, host):
 
 def test_a_rate_limit_an_outage_and_a_lost_reply_only_delay_it(stack, github, host, second_publisher):
     """Two replicas take turns with the claim, and together write no more often than one would."""
-    hosted = host()
+    hosted, hold = host(), Hold(effect=False)
     pushes = github.script(Outage(503), when=[f"{hosted.name}.git/git-receive-pack"])
-    faults = github.script(Outage(502), RateLimit(1), FailAfterEffect(), when=creating(hosted))
-    view = stack.wait(stack.start(hosted.name, "echo a > a.txt"))
+    faults = github.script(Outage(502), RateLimit(1), hold, FailAfterEffect(), when=creating(hosted))
+    session = stack.start(hosted.name, "echo a > a.txt")
+    assert "cannot yet publish" in finding(stack, session, "publish_delayed")["text"]
+    hold.released.set()
+    view = stack.wait(session)
     [pull] = hosted.pulls
     assert (view["outcome"], view["pull_request"], faults, pushes) == ("completed", pull.url, [], [])
-    assert sum(seen.method == "POST" and seen.path.endswith(f"{hosted.name}/pulls") for seen in github.seen) == 3
+    assert sum(seen.method == "POST" and seen.path.endswith(f"{hosted.name}/pulls") for seen in github.seen) == 4
 
 
 def test_after_a_crash_the_pull_request_is_adopted_and_the_right_is_checked_again(stack, github, host):
