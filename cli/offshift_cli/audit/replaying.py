@@ -30,6 +30,7 @@ class Replay:
         self._only, self._at, self._show = only, at, show
         self._check: LogCheck | None = None
         self._state: Any = None
+        self._evolve: Callable[..., Any] = evolve
         self._position = self._shown = 0
 
     def take(self, check: LogCheck, line: bytes) -> None:

@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from ssl import SSLCertVerificationError
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 from offshift_cli.client.terminal import harmless, notice
@@ -100,6 +101,19 @@ class Api:
 
     def download(self, path: str) -> bytes:
         return self._call("GET", path, READ_PATIENCE_SECONDS, HTTPResponse.read, timeout=120)
+
+    def copy(self, path: str, target: IO[bytes]) -> None:
+        """Write a long answer as it arrives. It cannot be taken up again once part of it is written."""
+
+        def read(response: HTTPResponse) -> None:
+            try:
+                shutil.copyfileobj(response, target)
+            except BrokenPipeError:
+                raise SystemExit(141) from None
+            except (OSError, HTTPException) as error:
+                raise Problem("unavailable", f"the output is incomplete ({error!r}); try again") from None
+
+        self._call("GET", path, READ_PATIENCE_SECONDS, read, timeout=120)
 
     def write(self, method: str, path: str, body: Json | None = None, *, timeout: float = SILENCE_SECONDS) -> Json:
         headers = {"Idempotency-Key": os.urandom(16).hex(), "Content-Type": "application/json"}

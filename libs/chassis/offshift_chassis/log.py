@@ -28,7 +28,8 @@ _FIRST_EVENTS = "CREATE INDEX ON events (topic, originator_id) WHERE originator_
 # Only a log's latest head is kept, so the database holds no signature that would fit a shorter log.
 _HEADS = """
 CREATE TABLE heads (
-    log text PRIMARY KEY, position bigint NOT NULL, hash text NOT NULL, unsigned bigint NOT NULL, signature text NOT NULL
+    log text PRIMARY KEY, position bigint NOT NULL, hash text NOT NULL,
+    unsigned bigint NOT NULL, signature text NOT NULL
 ) WITH (fillfactor = 50);
 CREATE TABLE signer (one boolean PRIMARY KEY DEFAULT true CHECK (one), public_key text NOT NULL)
 """

@@ -86,7 +86,9 @@ class LogCheck:
     def _name_break(self, broken: _Break, surplus: int, part: Part) -> None:
         due, found = self.position + 1, broken.found
         if surplus > 0 and (broken.is_due_one_later or due > part.last or found != due):
-            self._fail("inserted", due, "an event that was not appended stands here")
+            # One with a fitting hash is taken as due, and shows only when the true one comes.
+            position = due if broken.is_due_one_later or not found else min(found, due)
+            self._fail("inserted", position, "an event that was not appended stands here")
         elif broken.is_due_one_later:
             self._fail("reordered", due, "this event stands later than it was appended")
         elif surplus < 0 and found is not None and found > due:
