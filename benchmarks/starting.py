@@ -11,11 +11,13 @@ from tests.harness import Repository
 
 CLAUDE_WARM = "request to first model request, warm"
 CLAUDE_COLD = "request to first model request, not warm"
+CLAUDE_FOLLOW_UP = "request to first model request, follow-up"
+AGENT_START_SECONDS = 2
 
 
-async def _to_first_output(bench: Bench, repository: Repository) -> float:
+async def to_first_output(bench: Bench, repository: Repository, **body: str) -> float:
     began = time.time()
-    async with bench.watch(await bench.start(repository, "echo here")) as watcher:
+    async with bench.watch(await bench.start(repository, "echo here", **body)) as watcher:
         await watcher.until(OUTPUT)
         seconds = time.time() - began
         await watcher.completed()
@@ -23,42 +25,53 @@ async def _to_first_output(bench: Bench, repository: Repository) -> float:
 
 
 async def first_output(bench: Bench) -> Figures:
-    yield await median_of("request to first output", partial(_to_first_output, bench, bench.repository()), times=9)
+    yield await median_of("request to first output", partial(to_first_output, bench, bench.repository()), times=9)
+
+
+def _with_setup(bench: Bench, count: int) -> Repository:
+    files = {f"src/part_{number // 100}/file_{number}.py": f"NUMBER = {number}\n" for number in range(count)}
+    # It prints nothing, so that the first output is the prompt's.
+    return bench.repository(files | {".offshift/setup.sh": "#!/bin/sh\nsleep 1; touch ~/set-up\n"})
 
 
 async def prebuilt(bench: Bench) -> Figures:
     for count in (50, 50_000):
-        files = {f"src/part_{number // 100}/file_{number}.py": f"NUMBER = {number}\n" for number in range(count)}
-        # It prints nothing, so that the first output is the prompt's.
-        repository = bench.repository(files | {".offshift/setup.sh": "#!/bin/sh\nsleep 1; touch ~/set-up\n"})
         name = f"request to first output, prebuilt, {count:,} files"
-        yield await median_of(name, partial(_to_first_output, bench, repository), times=3)
+        yield await median_of(name, partial(to_first_output, bench, _with_setup(bench, count)), times=3)
 
 
 async def claude(bench: Bench) -> Figures:
-    repository = bench.repository()
+    """Only a project gets spares, so the repository that is not warm is none."""
+    session = ""
 
-    async def to_model_request(session: str | None) -> tuple[float, str]:
+    async def to_model_request(ask: Callable[[str], Awaitable[str]]) -> float:
+        nonlocal session
         marker, began = bench.model.script(Say("Done.")), time.time()
-        session = await (bench.send(session, marker) if session else bench.start(repository, marker, "claude"))
+        session = await ask(marker)
         seconds = await moment_when(lambda: bench.model.requests_for(marker)) - began
         view = await asyncio.to_thread(bench.stack.wait, session)
         assert view["outcome"] == "completed", view["error"]
-        return seconds, session
+        return seconds
 
-    async def seconds_for(session: str | None) -> float:
-        return (await to_model_request(session))[0]
+    async def on_a_spare() -> float:
+        await moment_when(lambda: any(bench.stack.home.glob("sandboxes/spares/*/ready")))
+        await asyncio.sleep(AGENT_START_SECONDS)
+        return await to_model_request(start_in_project)
 
-    name = "request to Claude Code's first model request"
-    yield await median_of(f"{name}, new session", partial(seconds_for, None), times=3)
-    _, session = await to_model_request(None)
-    yield await median_of(f"{name}, follow-up", partial(seconds_for, session))
+    project = {"name": "warm", "settings": {"repository": _with_setup(bench, 50).url}}
+    await bench.api.post("/api/v1/projects", json=project, raise_for_status=True)
+    start_in_project = partial(bench.start, bench.repository(), agent="claude", target="warm")
+    await to_model_request(start_in_project)
+    yield await median_of(CLAUDE_WARM, on_a_spare)
+    yield await median_of(CLAUDE_FOLLOW_UP, partial(to_model_request, partial(bench.send, session)))
+    start = partial(bench.start, _with_setup(bench, 50_000), agent="claude")
+    yield await median_of(CLAUDE_COLD, partial(to_model_request, start))
 
 
 async def accepting(bench: Bench) -> Figures:
     """The sessions really start, so their sandboxes compete for the processors."""
     repository = bench.repository()
-    await _to_first_output(bench, repository)
+    await to_first_output(bench, repository)
     yield await accepted_by(lambda: bench.start(repository, "true"))
 
 

@@ -50,6 +50,7 @@ class ProjectAccess(Reply):
     secrets: SecretValues = {}
     tokens_left: int | None = Field(default=None, description="Under the tightest quota on model tokens.")
     quota: str = Field(default="", description="What to say when those are used up.")
+    may_run: bool = Field(default=True, description="False once the project, or the person's right to it, is gone.")
 
 
 class GetProjectAccess(ProjectsRequest[ProjectAccess]):

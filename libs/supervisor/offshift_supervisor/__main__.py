@@ -16,6 +16,7 @@ from offshift_supervisor.spool import Spool
 def obey_host(spool: Spool, processes: Processes) -> None:
     obeyed = 0
     while True:
+        began = time.monotonic()
         with suppress(OSError), relay.connect_to_broker(layout.CONTROL_CHANNEL) as host, host.makefile("rb") as lines:
             spool.send_to(host)
             for line in lines:
@@ -30,7 +31,8 @@ def obey_host(spool: Spool, processes: Processes) -> None:
                 if obeyed > before:
                     spool.add(wire.OBEYED, 0, b"%d" % obeyed)
         spool.send_to(None)
-        time.sleep(0.02)
+        # At once after a connection that lasted: a session that takes a spare is waiting.
+        time.sleep(max(0, began + 0.02 - time.monotonic()))
 
 
 def obey_or_die(spool: Spool, processes: Processes) -> None:

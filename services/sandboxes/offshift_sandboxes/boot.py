@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from offshift_chassis.mirror import GitFailure, Start
+from offshift_contracts.boots import ProjectAccess
 from offshift_contracts.ids import derived_id
 from offshift_contracts.reports import BootPlanned, BootStepStarted, CheckedOut, SandboxReady
 from offshift_contracts.values import Cause
@@ -21,6 +22,7 @@ from offshift_sandboxes import checkpoints
 from offshift_sandboxes.agents.endings import describe_exit
 from offshift_sandboxes.agents.install import InstallFailed, install, is_installed
 from offshift_sandboxes.backends.runtime import sandbox_owner
+from offshift_sandboxes.both import both
 from offshift_sandboxes.context import Context, Fatal, git_identity
 from offshift_sandboxes.plans import Plan, Step, missing_secrets, plan_of
 from offshift_sandboxes.programs import JobFailed
@@ -56,8 +58,8 @@ class Boot:
             limit = f"{self._context.host.settings.boot_seconds:g} seconds (OFFSHIFT_BOOT_SECONDS)"
             raise Fatal(Cause.BOOT_TIMEOUT, f"the boot took more than {limit}, and was at {self._state.step}") from None
 
-    async def prepare(self) -> dict[str, Path]:
-        """The part that runs on the host. Returns what the sandbox is to see, read-only."""
+    async def plan(self) -> dict[str, Path]:
+        """Find what is to be booted. Returns what the sandbox is to see, read-only."""
         context, agent, settings = self._context, self._context.lease.spec.agent, self._context.host.settings
         mounts = {layout.OBJECTS: context.mirror.objects, **settings.mounts()}
         try:
@@ -67,15 +69,17 @@ class Boot:
                 mounts[layout.AGENT] = installed.root
             if not self._record.start:
                 self._step("checkout")
-                await self._plan(await self._find_start())
+                await self._plan(*await both(self._find_start(), context.project_access(context.lease.sender)))
         except InstallFailed as error:
             raise Fatal(Cause.AGENT_START_FAILED, str(error)) from None
         except GitFailure as error:
             raise Fatal(error.failure.code, error.failure.message) from None
-        await self._lay_files()
-        context.directory.create(sandbox_owner())
-        await checkpoints.hand_in(context)
         return mounts
+
+    async def lay_files(self) -> None:
+        await self._fill_layer()
+        self._context.directory.create(sandbox_owner())
+        await checkpoints.hand_in(self._context)
 
     @contextmanager
     def building(self) -> Iterator[None]:
@@ -126,9 +130,8 @@ class Boot:
             return await context.mirror.ensure(lease.base, credential, lease.spec.ref)
         return await context.mirror.resolve(lease.spec.ref, credential)
 
-    async def _plan(self, start: Start) -> None:
+    async def _plan(self, start: Start, access: ProjectAccess) -> None:
         context, state, spec = self._context, self._state, self._context.lease.spec
-        access = await context.project_access(context.lease.sender)
         state.settings = access.settings.model_dump(mode="json") if spec.project else None
         state.variables = access.variables | access.secrets
         try:
@@ -144,7 +147,7 @@ class Boot:
         inputs = derived_id(context.host.id, state.plan.inputs, system, variables)
         state.key, self._record.start = f"{family}-{inputs}", start
 
-    async def _lay_files(self) -> None:
+    async def _fill_layer(self) -> None:
         state, kept = self._state, self._errand and self._errand.checkout_of
         if state.is_laid:
             return

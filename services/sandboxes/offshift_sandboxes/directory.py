@@ -61,6 +61,11 @@ class SandboxDirectory:
             for path in self.writable.values():
                 os.chown(path, owner, owner)
 
+    def replace_with(self, other: "SandboxDirectory") -> None:
+        """Only while this one holds nothing. What is mounted or listening in the other moves with it."""
+        self.broker_socket.parent.rmdir()
+        other.path.rename(self.path)
+
     async def forget_run(self) -> None:
         """Before the sandbox starts again: what it left outside its layer goes."""
         for path in self.written[1:]:

@@ -8,7 +8,7 @@ from offshift_contracts import limits
 from offshift_contracts.transcript import TranscriptEvent
 from offshift_contracts.values import Cause, Failure, Question
 from offshift_sandboxes.agents.catalogue import agent_type
-from offshift_sandboxes.agents.interface import Asked, CloseInput, Effect, Finished, Launch, Send, StartOver
+from offshift_sandboxes.agents.interface import Agent, Asked, CloseInput, Effect, Finished, Launch, Send, StartOver
 from offshift_sandboxes.context import Context
 from offshift_sandboxes.record import AgentRecord
 from offshift_supervisor import wire
@@ -21,11 +21,14 @@ class Driver:
     def __init__(self, context: Context) -> None:
         self._record, self._programs, self._reporter = context.record, context.programs, context.reporter
         self._type = agent_type(context.lease.spec.agent)
-        self._agent = self._type.model_validate(self._record.agent.state) if self._record.agent else None
+        self.load()
 
     @property
     def is_running(self) -> bool:
         return self._record.agent is not None and self._record.agent.program.status is None
+
+    def load(self) -> None:
+        self._agent = self._type.model_validate(self._record.agent.state) if self._record.agent else None
 
     def save(self) -> None:
         if self._agent and self._record.agent:
@@ -33,6 +36,12 @@ class Driver:
 
     def begin(self, launch: Launch, env: dict[str, str]) -> None:
         """On the program of the turn before, unless that has ended or has another environment."""
+        self._apply(self._started(launch, env).begin(launch))
+
+    def start_ahead(self, launch: Launch, env: dict[str, str]) -> None:
+        self._apply(self._started(launch, env).warm_up())
+
+    def _started(self, launch: Launch, env: dict[str, str]) -> Agent:
         record = self._record
         if not (self._agent and record.agent and self.is_running and record.agent.env == env):
             self.dismiss()
@@ -40,7 +49,7 @@ class Driver:
             command = self._agent.command(replace(launch, variable_names=tuple(env)))
             command = replace(command, env={**env, **command.env})
             record.agent = AgentRecord(program=self._programs.start(command, lines=self._type.speaks_lines), env=env)
-        self._apply(self._agent.begin(launch))
+        return self._agent
 
     def dismiss(self) -> None:
         if self._record.agent and self.is_running:

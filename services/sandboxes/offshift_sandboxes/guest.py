@@ -24,7 +24,12 @@ def names_host(entry: str, host: str) -> bool:
 
 
 class SandboxGuest:
-    def __init__(self, context: Context, driver: Driver, link: Link) -> None:
+    def __init__(self, context: Context, driver: Driver, link: Link, *, is_spare: bool = False) -> None:
+        self.serve(context, driver, link, is_spare=is_spare)
+
+    def serve(self, context: Context, driver: Driver, link: Link, *, is_spare: bool = False) -> None:
+        """Again when a session takes a spare, whose connections stay open."""
+        self._is_spare = is_spare
         self._model_key, self.scrubber = context.model_key, context.reporter.scrubber
         self._record, self._reporter, self._settings = context.record, context.reporter, context.host.settings
         self._driver, self._link, self._sandbox = driver, link, context.directory.sandbox
@@ -41,6 +46,8 @@ class SandboxGuest:
         self._link.offer(connection)
 
     async def may_reach(self, host: str) -> bool:
+        if self._is_spare:
+            return False
         if not self._is_allowed(host):
             await self._project_hosts.renew()
         return self._is_allowed(host)

@@ -21,6 +21,7 @@ from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.identity import live_directory
 from offshift_sandboxes.layer import Layer
 from offshift_sandboxes.sandbox import Sandbox
+from offshift_sandboxes.spares import Spares
 from offshift_sandboxes.tunnels import not_ready
 
 log = structlog.get_logger()
@@ -42,6 +43,8 @@ class Host:
         self._room_changed, self._orders_changed = asyncio.Event(), asyncio.Event()
         self._is_draining: bool | None = None
         """None until the sessions service has said."""
+        self._is_disabled = False
+        self._spares = Spares(context, self._room_for_spares)
 
     def adopt(self) -> None:
         """Look after each directory that this process does not know."""
@@ -55,11 +58,14 @@ class Host:
         self.adopt()
         kept = self._context.kept
         await kept.reap()
-        await self._context.prebuilds.prune([*map(Layer, self._directory.iterdir()), *kept.layers])
+        await self._context.prebuilds.prune(
+            [*map(Layer, self._directory.iterdir()), *kept.layers, *self._spares.layers]
+        )
         for backend in self._context.backends.values():
             for sandbox in await backend.running():
-                if not self._knows(sandbox):
+                if not (self._knows(sandbox) or self._spares.knows(sandbox)):
                     await backend.kill(sandbox)
+        await self._spares.remove_strays()
 
     async def keep_reporting(self) -> None:
         await every(REPORT_SECONDS, self._report, self._orders_changed)
@@ -107,13 +113,19 @@ class Host:
     async def _report(self) -> None:
         capacity = self._context.settings.max_sandboxes
         report = ReportHost(host=self._context.id, machine=socket.gethostname(), capacity=capacity)
-        self._is_draining = (await self._bus.ask(report)).draining
+        orders = await self._bus.ask(report)
+        self._is_draining, self._is_disabled = orders.draining, orders.disabled
         self._note_room()
 
     def _note_room(self) -> None:
         self._room_changed.set()
+        self._spares.make_room()
         for _, _, sandbox in self._idle() if self._is_draining else ():
             sandbox.close("its host is being drained")
+
+    def _room_for_spares(self) -> int:
+        is_paused = self._is_draining or self._is_disabled
+        return 0 if is_paused else self._context.settings.max_sandboxes - len(self._sandboxes)
 
     def _has_free_room(self) -> bool:
         return len(self._sandboxes) < self._context.settings.max_sandboxes
@@ -179,6 +191,6 @@ class Host:
         claimed.set()
         keys = await self._bus.ask(GetSessionKeys(session=session), patience=None)
         is_running = not is_new and directory.sandbox in await context.backends[lease.spec.backend].running()
-        sandbox = Sandbox(context, directory, is_running, lease, keys, self._note_room)
+        sandbox = Sandbox(context, directory, is_running, lease, keys, self._note_room, self._spares)
         self._sandboxes[directory.sandbox] = sandbox
         await sandbox.run()

@@ -17,3 +17,7 @@ def host_directory() -> Path:
 
 def live_directory() -> Path:
     return host_directory() / "live"
+
+
+def spares_directory() -> Path:
+    return host_directory() / "spares"

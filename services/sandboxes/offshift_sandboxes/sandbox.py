@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import structlog
@@ -28,6 +29,7 @@ from offshift_sandboxes.model_key import ModelKey
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record, RecordFile
 from offshift_sandboxes.reporter import Reporter
+from offshift_sandboxes.spares import Spares
 from offshift_sandboxes.tunnels import Tunnels
 from offshift_sandboxes.turns import TurnRun
 
@@ -46,13 +48,16 @@ class Sandbox:
         lease: Lease,
         keys: SessionKeys,
         on_idle: Callable[[], None],
+        spares: Spares,
     ) -> None:
+        self._spares = spares
         self._host, self._directory, self._is_running, self._on_idle = host, directory, is_running, on_idle
         self._backend = backend = host.backends[lease.spec.backend]
         seal = Seal(keys.seal)
         self._file = RecordFile(directory.path, seal)
         saved = self._file.load()
         self._is_forgotten = saved is None and (lease.reported > 0 or is_running)
+        self._may_take_spare = saved is None
         self._record = record = saved or Record()
         self._reporter = reporter = Reporter(directory.sandbox, record, host.settings.output_bytes)
         reporter.confirm(lease.reported)
@@ -89,6 +94,7 @@ class Sandbox:
             await self._sync()
         finally:
             living.cancel()
+            self._spares.discard_copies_of(self._context)
             await asyncio.wait([living])
 
     async def _sync(self) -> None:
@@ -210,12 +216,14 @@ class Sandbox:
     async def _boot_and_take_turns(self, boot: Boot) -> None:
         is_running = self._is_running
         while True:
-            mounts = None
+            mounts = broker = None
             if not is_running:
                 async with boot.time_limit():
-                    mounts = await boot.prepare()
+                    mounts = await boot.plan()
+                    if not (broker := self._take_spare()):
+                        await boot.lay_files()
             with boot.building():
-                await self._run_supervisor(boot, mounts)
+                await self._run_supervisor(boot, None if broker else mounts, broker)
                 if self._record.ready:
                     return
                 await self._backend.kill(self._directory.sandbox)
@@ -225,9 +233,29 @@ class Sandbox:
                 self._save()
             is_running = False
 
-    async def _run_supervisor(self, boot: Boot, mounts: dict[str, Path] | None) -> None:
+    def _take_spare(self) -> Broker | None:
+        """Returns its broker. A host that dies in here finds no record, and the session gets another sandbox."""
+        spare = self._spares.take(self._context) if self._may_take_spare else None
+        self._may_take_spare = False
+        self._spares.make_room()
+        if not spare:
+            return None
+        self._file.discard()
+        broker = spare.hand_over(self._context)
+        self._driver.load()
+        self._guest = spare.guest
+        self._guest.serve(self._context, self._driver, self._link)
+        self._save()
+        return broker
+
+    async def _run_supervisor(self, boot: Boot, mounts: dict[str, Path] | None, taken: Broker | None) -> None:
         """Each supervisor has a broker of its own, so that no connection of one is taken for the next one's."""
-        async with Broker(self._directory.broker_socket, self._guest, self._host.upstream) as broker:
+        broker = taken or Broker(self._directory.broker_socket, self._guest, self._host.upstream)
+        async with AsyncExitStack() as opened:
+            if taken:
+                opened.push_async_exit(broker)
+            else:
+                await opened.enter_async_context(broker)
             if mounts:
                 self._save()
                 async with boot.time_limit():
@@ -245,6 +273,7 @@ class Sandbox:
             except Fatal as error:
                 limit = await self._backend.broken_limit(self._directory)
                 raise (Fatal(limit.code, limit.message) if limit else error) from None
+            self._spares.copy(self._context)
         while True:
             await self._programs.until(lambda: self._closing or self._next_turn() or self._is_stop_owed())
             if self._is_stop_owed():

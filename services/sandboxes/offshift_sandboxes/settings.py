@@ -1,4 +1,4 @@
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from offshift_chassis.settings import CommaSeparated
 from offshift_sandboxes.agents.install import InstallSettings
@@ -7,6 +7,8 @@ from offshift_sandboxes.company import CompanySettings
 
 class SandboxesSettings(InstallSettings, CompanySettings):
     max_sandboxes: PositiveInt = Field(default=16, description="Past this many on a host, prompts wait.")
+    max_spares: NonNegativeInt = Field(default=2, description="Sandboxes that a host boots before anyone asks.")
+    spare_seconds: PositiveFloat = Field(default=600, description="How long one of those waits for a session.")
     boot_seconds: PositiveFloat = Field(default=1800, description="The longest that a boot may take.")
     turn_seconds: PositiveFloat = Field(default=6 * 3600, description="The longest that a turn may take.")
     prompt_model_requests: PositiveInt = Field(default=2000, description="Model requests that one prompt may make.")

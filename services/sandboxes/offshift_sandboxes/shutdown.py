@@ -9,7 +9,8 @@ from contextlib import AsyncExitStack
 
 from offshift_sandboxes.backends.catalogue import open_backends
 from offshift_sandboxes.backends.settings import BackendSettings
-from offshift_sandboxes.identity import host_id, live_directory
+from offshift_sandboxes.directory import SandboxDirectory
+from offshift_sandboxes.identity import host_id, live_directory, spares_directory
 from offshift_sandboxes.layer import Layer
 
 
@@ -23,6 +24,7 @@ async def main() -> None:
         for backend in (await open_backends(host_id(), settings, resources)).values():
             await asyncio.gather(*map(backend.kill, await backend.running()))
     await asyncio.gather(*(Layer(path).unmount() for path in live_directory().glob("*")))
+    await asyncio.gather(*(SandboxDirectory(path).remove() for path in spares_directory().glob("*")))
 
 
 if __name__ == "__main__":

@@ -13,15 +13,13 @@ from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import TurnEnded
 from offshift_contracts.values import Answer, Cause, Failure, Question
 from offshift_sandboxes import checkpoints
-from offshift_sandboxes.agents.install import install
-from offshift_sandboxes.agents.interface import Launch
+from offshift_sandboxes.both import both
 from offshift_sandboxes.context import Context, Fatal, git_identity
 from offshift_sandboxes.driver import Driver
+from offshift_sandboxes.launching import launch_of
 from offshift_sandboxes.programs import JobFailed
 from offshift_sandboxes.record import TurnRecord
-from offshift_supervisor import layout
 
-_API = f"http://127.0.0.1:{layout.API_PORT}"
 CATCH_UP_SECONDS = 30
 
 
@@ -105,14 +103,13 @@ class TurnRun:
             await programs.until(lambda: state.over or not state.begun)
 
     async def _begin(self) -> None:
-        context, turn, spec = self._context, self._turn, self._context.lease.spec
+        context, turn = self._context, self._turn
         if self._state.begun:
             return
         if turn.branch and not turn.questions:
             await self._merge_others_commits(turn.branch)
         try:
-            access = await context.project_access(turn.sender)
-            await context.model_key.renew()
+            access, _ = await both(context.project_access(turn.sender), context.model_key.renew())
         except Refusal as refusal:
             self._driver.end_turn(failure=Failure(code=refusal.code, message=refusal.detail))
             return
@@ -124,27 +121,13 @@ class TurnRun:
             for secret in secrets.values():
                 context.reporter.mask(secret)
             env |= secrets
-        installed = await install(spec.agent, self._settings.agent_directory)
-        if self._state.over:
-            return
         prompt = turn.text
         if turn.questions:
             answers = describe_answers(turn.questions, turn.answers)
             prompt = answers if context.record.conversation else f"{prompt}\n\n{answers}"
-        errand = spec.errand
-        only_tools = bool(errand and errand.tools)
-        launch = Launch(
-            program=installed.program if installed else self._settings.agents.get(spec.agent, [spec.agent]),
-            prompt=prompt,
-            provider=spec.provider,
-            model=spec.model,
-            model_url=_API + layout.MODEL_PATH,
-            tools_url=_API + layout.TOOLS_PATH,
-            tools_command=context.backend.command("offshift_supervisor.tools"),
-            instructions=f"{access.settings.instructions}\n\n{errand.instructions if errand else ''}".strip(),
-            mcp_servers={} if only_tools else access.settings.mcp_servers,
-            only_tools=only_tools,
-        )
+        launch = await launch_of(context, access.settings, prompt)
+        if self._state.over:
+            return
         self._state.begun = True
         self._driver.begin(launch, env)
 

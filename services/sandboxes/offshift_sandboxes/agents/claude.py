@@ -35,6 +35,9 @@ def _server(server: McpServer) -> Json:
 
 class Claude(Conversing):
     conversation_paths: ClassVar[tuple[str, ...]] = (".claude/projects",)
+    start_up_files: ClassVar[tuple[str, ...] | None] = (
+        *(".claude/settings.json", ".claude/settings.local.json", ".claude/plugins", ".claude.json", ".mcp.json"),
+    )
 
     def command(self, launch: Launch) -> Command:
         servers = {name: {**_server(server), "alwaysLoad": True} for name, server in launch.servers.items()}
@@ -72,6 +75,9 @@ class Claude(Conversing):
             "IS_SANDBOX": "1",
         }
         return Command(argv, environment, {INSTRUCTIONS_FILE: launch.instructions})
+
+    def warm_up(self) -> Iterable[Effect]:
+        return [send({"type": "control_request", "request_id": "warm-up", "request": {"subtype": "initialize"}})]
 
     def begin(self, launch: Launch) -> Iterable[Effect]:
         return [send({"type": "user", "message": {"role": "user", "content": as_text(launch.prompt)}})]

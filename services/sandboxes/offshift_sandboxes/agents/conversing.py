@@ -24,6 +24,7 @@ MODEL_RETRIES = 6
 QUESTIONS_SENT = "Your questions were sent. End your turn now; the answers come as the next message."
 TITLE_CHARACTERS = 200
 TITLE_FIELDS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
+BROWSER_TITLE_FIELDS = ("name", "label", "key", "value")
 
 
 def send(message: Json) -> Send:
@@ -37,7 +38,8 @@ def as_text(prompt: str) -> str:
 
 def tool_call(call: str, tool: str, arguments: Any, title: str = "", parent: str | None = None) -> ToolCall:
     given = arguments if isinstance(arguments, dict) else {}
-    title = title or next((given[name] for name in TITLE_FIELDS if isinstance(given.get(name), str)), tool)
+    fields = (*TITLE_FIELDS, *BROWSER_TITLE_FIELDS)
+    title = title or next((given[name] for name in fields if isinstance(given.get(name), str)), tool)
     line = title.strip().partition("\n")[0][:TITLE_CHARACTERS]
     shown = line if line == title.strip() else f"{line}…"
     return ToolCall(call=call, tool=tool, title=shown, input=given, parent=parent)

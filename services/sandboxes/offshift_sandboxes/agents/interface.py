@@ -98,11 +98,18 @@ class Agent(BaseModel):
     conversation_paths: ClassVar[tuple[str, ...]] = ()
     """What a checkpoint saves, relative to the sandbox's home."""
 
+    start_up_files: ClassVar[tuple[str, ...] | None] = None
+    """For a program that can start before its prompt is known: files, in workspace or home, that have it run code."""
+
     conversation: str | None = None
     """The conversation to resume. Set it as soon as the program names one."""
 
     @abstractmethod
     def command(self, launch: Launch) -> Command: ...
+
+    def warm_up(self) -> Iterable[Effect]:
+        """What a program that has started ahead can do before its prompt."""
+        return []
 
     @abstractmethod
     def begin(self, launch: Launch) -> Iterable[Effect]:

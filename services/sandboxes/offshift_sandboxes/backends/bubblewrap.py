@@ -43,6 +43,10 @@ class Bubblewrap:
         self._python = python_command(own_loader())
         self._cgroups = SandboxCgroups(host, directory / "cgroups", settings)
         self._cgroups.remove_unused()
+        self._notes = directory / "renamed"
+        self._notes.mkdir(exist_ok=True)
+        self._first_names = {note.name: note.readlink().name for note in self._notes.iterdir()}
+        """Of sandboxes that began as spares. Their processes and groups keep that name."""
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._watches: dict[str, LimitWatch] = {}
 
@@ -50,7 +54,16 @@ class Bubblewrap:
         return [*self._python, "-m", module, *arguments]
 
     async def running(self) -> set[str]:
-        return set(tagged_processes(self._tag))
+        renamed = {first: sandbox for sandbox, first in self._first_names.items()}
+        return {renamed.get(name, name) for name in tagged_processes(self._tag)}
+
+    def rename(self, spare: SandboxDirectory, directory: SandboxDirectory) -> None:
+        """A running sandbox answers to another name from now on."""
+        (self._notes / directory.sandbox).symlink_to(spare.sandbox)
+        self._first_names[directory.sandbox] = spare.sandbox
+        self._children[directory.sandbox] = self._children.pop(spare.sandbox)
+        self._watches.pop(spare.sandbox, None)
+        self._watch(directory, is_new=True)
 
     async def system_id(self, image: str | None) -> str:
         """The host's release. Updates within one keep what was built working."""
@@ -94,25 +107,33 @@ class Bubblewrap:
         watch = self._watch(directory)
         failure = await watch.until(self._death(directory, watch))
         if watch.is_out_of_disk:
-            await kill_tagged(self._tag, directory.sandbox)
+            await kill_tagged(self._tag, self._first_name(directory.sandbox))
         return failure
 
     async def kill(self, sandbox: str) -> None:
+        if sandbox in self._first_names.values():
+            return
+        name = self._first_name(sandbox)
         self._watches.pop(sandbox, None)
         if child := self._children.pop(sandbox, None):
             child.kill()
             await process_ended(child.pid)
             child.wait()
-        await kill_tagged(self._tag, sandbox)
+        await kill_tagged(self._tag, name)
         # A process that is dying has lost its tag, and is still in its group.
         for _ in range(DYING_CHECKS):
-            if self._cgroups.remove(sandbox):
+            if self._cgroups.remove(name):
                 break
             await asyncio.sleep(0.01)
+        if self._first_names.pop(sandbox, None):
+            (self._notes / sandbox).unlink()
+
+    def _first_name(self, sandbox: str) -> str:
+        return self._first_names.get(sandbox, sandbox)
 
     async def _death(self, directory: SandboxDirectory, watch: LimitWatch) -> Failure:
-        child = self._children.get(directory.sandbox)
-        if pid := child.pid if child else min(tagged_processes(self._tag)[directory.sandbox], default=None):
+        child, name = self._children.get(directory.sandbox), self._first_name(directory.sandbox)
+        if pid := child.pid if child else min(tagged_processes(self._tag)[name], default=None):
             await process_ended(pid)
         said = ""
         with suppress(OSError), (directory.path / ERRORS_FILE).open("rb") as errors:
@@ -128,9 +149,9 @@ class Bubblewrap:
         return self._watches[sandbox]
 
     def _meter(self, sandbox: str) -> Meter | None:
-        if cgroup := self._cgroups.find(sandbox):
+        if cgroup := self._cgroups.find(name := self._first_name(sandbox)):
             return cgroup
-        for pid in tagged_processes(self._tag)[sandbox]:
+        for pid in tagged_processes(self._tag)[name]:
             with suppress(OSError):
                 # Until it has become the supervisor, a process may still see the host's `/proc`.
                 if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(f"{self._python[0]}\0".encode()):
