@@ -7,7 +7,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import browsing, events, failures, features, footprint, pages, scenarios, starting
+from benchmarks import browsing, crowding, events, failures, features, footprint, pages, scenarios, starting
 from benchmarks.bench import Figure, open_bench
 from benchmarks.peer import measures as peer_measures
 from benchmarks.peer import server as peer
@@ -18,6 +18,7 @@ MEASURES = {
         *(starting.first_output, starting.claude, starting.prebuilt, starting.accepting),
         *(events.throughput, events.latency, events.reading, events.joining, failures.failures),
         *(footprint.up, footprint.idle, footprint.show),
+        *(crowding.flood, crowding.many_secrets, crowding.huge_messages, crowding.many_sandboxes),
         *(features.commands, features.a2a, features.saving, features.bots),
         *(browsing.browser_tools, scenarios.scenarios, pages.opening),
     )

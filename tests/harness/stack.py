@@ -30,6 +30,8 @@ class Stack:
         self.environment = clean_environment()
         # No test meets the engine of whoever runs it.
         self.configure(docker_host=f"unix://{self.home.absolute()}/no-engine")
+        # A spare agent would cost each test of a project a second.
+        self.configure(max_spares=0)
         self.configure(**{"home": home, "port": 0, "callback_hosts": "127.0.0.1"} | settings)
 
     def configure(self, **settings):
