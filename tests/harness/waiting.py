@@ -10,7 +10,7 @@ def wait_until(condition, timeout=PATIENCE):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"{condition.__qualname__} was still {value!r} after {timeout} s"
-        time.sleep(0.02)
+        time.sleep(_pause(deadline - timeout))
     return value
 
 
@@ -22,4 +22,9 @@ async def eventually(condition, timeout=PATIENCE):
         if value := (await value if inspect.isawaitable(value) else value):
             return value
         assert time.monotonic() < deadline, f"{condition.__qualname__} was still {value!r} after {timeout} s"
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(_pause(deadline - timeout))
+
+
+def _pause(began):
+    """Each look costs the stack some work, so a long wait looks less often."""
+    return min(0.02 + (time.monotonic() - began) / 10, 0.25)
