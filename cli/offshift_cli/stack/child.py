@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,10 @@ class Child:
         self._pause = 0 if has_run else min(self._pause * 2 or 0.05, longest)
         self.process, self.start_at = None, now + self._pause
 
+    def lasting_fault(self) -> str | None:
+        """What is wrong with a process that still runs, if only a restart mends it."""
+        return None
+
     def clean_up(self) -> None:
         """End what the process may have left behind."""
 
@@ -82,7 +87,8 @@ class Child:
 
     def trim_log(self) -> None:
         if self.log.exists() and self.log.stat().st_size > LOG_BYTES:
-            shutil.copyfile(self.log, f"{self.log}.1")
+            with suppress(OSError):  # On a full disk, the room matters more than the old lines.
+                shutil.copyfile(self.log, f"{self.log}.1")
             os.truncate(self.log, 0)
 
     def record(self) -> ProcessRecord:

@@ -1,6 +1,6 @@
 """The launcher: it starts the stack's processes, restarts those that die, and stops them in order.
 
-It sleeps until a signal comes, and imports no service, so it costs little to leave running.
+It sleeps between brief checks, and imports no service, so it costs little to leave running.
 """
 
 import json
@@ -16,14 +16,21 @@ from typing import NoReturn
 from offshift_chassis.home import state_directory
 from offshift_cli.main import CommandError
 from offshift_cli.stack.child import Child, log_directory
-from offshift_cli.stack.ownership import STOP_SECONDS, end_leftovers, end_sandboxes, lock_file, try_lock
+from offshift_cli.stack.ownership import (
+    STOP_SECONDS,
+    end_leftovers,
+    end_sandboxes,
+    lock_file,
+    try_lock,
+    unusable_state_directory,
+)
 from offshift_cli.stack.plan import Parts, Plan, assemble, python_module
 from offshift_cli.stack.probes import is_healthy
 from offshift_cli.stack.processes import birth_of, wait_for
 from offshift_cli.stack.record import record_path, running_stack, write_record
 
 START_SECONDS = 120
-LOG_CHECK_SECONDS = 60
+CHECK_SECONDS = 5
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
@@ -45,7 +52,11 @@ def launch(plan: Plan, announce: Callable[[str], None]) -> bool:
         stop_signals = STOP_SIGNALS - ({signal.SIGHUP} if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else set())
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *stop_signals})
         end_leftovers()
-        Launcher(assemble(plan, held), stop_signals, has_sandboxes="sandboxes" in plan.services).run(announce)
+        try:
+            parts = assemble(plan, held)
+        except OSError as error:
+            raise unusable_state_directory(error) from None
+        Launcher(parts, stop_signals, has_sandboxes="sandboxes" in plan.services).run(announce)
     return True
 
 
@@ -66,7 +77,10 @@ class Launcher:
                 self._keep_running()
                 for child in self._children:
                     child.trim_log()
-                self._sleep(LOG_CHECK_SECONDS)
+                    if child.process and (fault := child.lasting_fault()):
+                        _say(f"{child.name} {fault}")
+                        stop_children([child])
+                self._sleep(CHECK_SECONDS)
         finally:
             self._shut_down()
 
@@ -110,13 +124,13 @@ class Launcher:
     def _shut_down(self) -> None:
         self._is_ready = False
         self._write_record()
-        _stop(self._parts.services)
+        stop_children(self._parts.services)
         try:
             # A start that fails leaves sandboxes alone, for the next start to adopt.
             if self._has_sandboxes and self._is_stopping:
                 end_sandboxes()
         finally:
-            _stop(self._parts.servers)
+            stop_children(self._parts.servers)
         record_path().unlink(missing_ok=True)
 
     def _write_record(self) -> None:
@@ -143,7 +157,7 @@ def _fail(child: Child, what: str, status: int = 1) -> NoReturn:
     raise CommandError(f"{child.name} {what}. The end of {child.log}:\n{words}")
 
 
-def _stop(children: Sequence[Child]) -> None:
+def stop_children(children: Sequence[Child]) -> None:
     running = [(child.process, child.stop_signal) for child in children if child.process]
     for process, number in running:
         process.send_signal(number)

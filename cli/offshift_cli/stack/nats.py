@@ -1,11 +1,14 @@
 """The private NATS server: on loopback, with JetStream, behind a generated password."""
 
+import json
 import os
-from contextlib import ExitStack
+import socket
+from contextlib import ExitStack, suppress
 
 from offshift_chassis.home import kept_secret, state_directory
 from offshift_cli.stack.child import Child
 from offshift_cli.stack.ports import reserve_port
+from offshift_cli.stack.probes import PATIENCE_SECONDS
 from offshift_cli.stack.programs import find_program
 from offshift_cli.stack.record import run_directory
 
@@ -13,11 +16,34 @@ from offshift_cli.stack.record import run_directory
 class Nats(Child):
     def __init__(self, held: ExitStack) -> None:
         program = find_program("nats-server")
-        address = f"127.0.0.1:{reserve_port('127.0.0.1', 0, held)}"
+        self._port, self._store = reserve_port("127.0.0.1", 0, held), state_directory() / "nats"
+        address = f"127.0.0.1:{self._port}"
         password = kept_secret("nats-password", lambda: os.urandom(24).hex())
         configuration = run_directory() / "nats.conf"
         configuration.touch(mode=0o600)
-        configuration.write_text(f'listen: "{address}"\nauthorization {{ user: offshift, password: "{password}" }}\n')
+        configuration.write_text(
+            f'listen: "{address}"\nauthorization {{ user: offshift, password: "{password}" }}\n'
+            # Its own limit would be a share of the room that is free at the start, however little that is.
+            "jetstream { max_file_store: 1024GB }\n"
+        )
+        self._login = json.dumps(
+            {"user": "offshift", "pass": password, "verbose": False, "headers": True, "no_responders": True}
+        )
         self.url = f"nats://offshift:{password}@{address}"
-        command = [program, "--config", configuration, "--jetstream", "--store_dir", state_directory() / "nats"]
+        command = [program, "--config", configuration, "--jetstream", "--store_dir", self._store]
         super().__init__("nats", list(map(str, command)), f"nats://{address}", {})
+
+    def lasting_fault(self) -> str | None:
+        with suppress(OSError):  # One that does not answer is starting, or slow.
+            if not self._has_jetstream():
+                return "has turned JetStream off, as it does on a full disk"
+            if not (self._store / "jetstream").exists():
+                return "has lost its directory"
+        return None
+
+    def _has_jetstream(self) -> bool:
+        with socket.create_connection(("127.0.0.1", self._port), PATIENCE_SECONDS) as connection:
+            connection.sendall(f"CONNECT {self._login}\r\nSUB info 1\r\nPUB $JS.API.INFO info 0\r\n\r\n".encode())
+            with connection.makefile("rb") as lines:
+                answer = next((line for line in lines if line.startswith((b"{", b"NATS/1.0 503"))), b"{}")
+        return answer.startswith(b"{") and "error" not in json.loads(answer)

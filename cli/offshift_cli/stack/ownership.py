@@ -14,11 +14,15 @@ from offshift_chassis.home import state_directory
 from offshift_cli.main import CommandError
 from offshift_cli.stack.child import log_directory
 from offshift_cli.stack.plan import python_module
-from offshift_cli.stack.postgres import end_postgres_processes
+from offshift_cli.stack.postgres import end_postgres_processes, postgres_directory
 from offshift_cli.stack.processes import end
 from offshift_cli.stack.record import read_record, record_path, run_directory, running_stack
 
 STOP_SECONDS = 10
+
+
+def unusable_state_directory(error: OSError) -> CommandError:
+    return CommandError(f"cannot use the state directory {state_directory()}: {error.strerror}")
 
 
 @contextmanager
@@ -34,7 +38,7 @@ def lock_file() -> Iterator[IO[bytes]]:
             directory.mkdir(exist_ok=True)
         lock = (run_directory() / "lock").open("ab")
     except OSError as error:
-        raise CommandError(f"cannot use the state directory {home}: {error.strerror}") from None
+        raise unusable_state_directory(error) from None
     with lock:
         yield lock
 
@@ -53,7 +57,7 @@ def end_leftovers() -> None:
         for process in record["processes"]:
             if process["pid"]:
                 end(process["pid"], process["birth"], process["stop_signal"], STOP_SECONDS)
-        end_postgres_processes()
+        end_postgres_processes(postgres_directory())
     record_path().unlink(missing_ok=True)
 
 

@@ -35,7 +35,7 @@ class Parts(NamedTuple):
 
 def assemble(plan: Plan, held: ExitStack) -> Parts:
     """Check the settings and programs, and reserve the ports. Nothing is started."""
-    settings = _read_settings()
+    settings = read_settings()
     if "sandboxes" in plan.services:
         find_program("git")
         find_program("bwrap")
@@ -64,7 +64,7 @@ def assemble(plan: Plan, held: ExitStack) -> Parts:
 
 
 def configured_bots() -> list[str]:
-    settings = _read_settings()
+    settings = read_settings()
     return [name for name, setting in BOTS.items() if settings.get(setting)]
 
 
@@ -73,7 +73,7 @@ def python_module(name: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", name, *arguments]
 
 
-def _read_settings() -> dict[str, str]:
+def read_settings() -> dict[str, str]:
     try:
         from_file = {name: str(value) for name, value in read_settings_file().items()}
     except SettingsFileError as error:

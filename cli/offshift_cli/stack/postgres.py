@@ -43,6 +43,14 @@ def postgres_directory() -> Path:
     return state_directory() / "postgres"
 
 
+def sync_directory(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def postgres_account() -> pwd.struct_passwd | None:
     """Whom root runs the server as. An ordinary user runs it as themselves."""
     if os.geteuid() != 0:
@@ -58,9 +66,9 @@ def postgres_programs() -> Path:
     return find_postgres(version.read_text().strip() if version.exists() else None)
 
 
-def end_postgres_processes() -> None:
+def end_postgres_processes(directory: Path) -> None:
     """Kill what is left of a killed server. Its workers leave its process group, but stay in its directory."""
-    directory = postgres_directory().resolve()
+    directory = directory.resolve()
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_postgres = (process / "comm").read_bytes() == b"postgres\n"
@@ -71,9 +79,9 @@ def end_postgres_processes() -> None:
 class Postgres(Child):
     stop_signal = signal.SIGINT  # Its fast shutdown, which does not wait for clients.
 
-    def __init__(self, held: ExitStack) -> None:
+    def __init__(self, held: ExitStack, directory: Path | None = None) -> None:
         self._programs, self._account = postgres_programs(), postgres_account()
-        self._directory = postgres_directory()
+        self._directory = directory or postgres_directory()
         self._directory.mkdir(mode=0o700, exist_ok=True)
         if self._account:
             os.chown(self._directory, self._account.pw_uid, self._account.pw_gid)
@@ -99,7 +107,7 @@ class Postgres(Child):
         return super().spawn(command, pass_fds=[self._descriptor], **options)
 
     def clean_up(self) -> None:
-        end_postgres_processes()
+        end_postgres_processes(self._directory)
         # The server would believe these if the id in them has since been given to another process.
         for lock in ("data/postmaster.pid", f"{SOCKET}.lock"):
             (self._directory / lock).unlink(missing_ok=True)
@@ -113,6 +121,4 @@ class Postgres(Child):
         if self.spawn([self._programs / "initdb", *options, f"--pgdata={self._inside}/{draft.name}"]).wait() != 0:
             raise CommandError(f"PostgreSQL could not create its database:\n{self.last_words()}")
         draft.rename(self._directory / "data")
-        directory = os.open(self._directory, os.O_RDONLY)
-        os.fsync(directory)
-        os.close(directory)
+        sync_directory(self._directory)

@@ -32,3 +32,13 @@ def find_postgres(version: str | None = None) -> Path:
             raise missing(f"PostgreSQL {version}, which wrote the database,", f"postgresql-{version}")
         return installed[newest]
     return Path(os.path.realpath(find_program("postgres"))).parent
+
+
+def find_postgres_client(name: str, server_version: int) -> Path:
+    """The nearest in version to the server, and not older: that could not read it."""
+    installed = {float(path.parts[-3]): path for path in Path("/usr/lib/postgresql").glob(f"*/bin/{name}")}
+    if fitting := [version for version in installed if version >= server_version]:
+        return installed[min(fitting)]
+    if not installed and (found := shutil.which(name)):
+        return Path(found)
+    raise missing(f"{name} for PostgreSQL {server_version}", f"postgresql-client-{server_version}")

@@ -1,0 +1,58 @@
+"""`offshift backup` and `restore`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from offshift_chassis.home import state_directory
+from offshift_cli.client.arguments import parser_for
+from offshift_cli.main import CommandError
+
+
+def backup(argv: list[str]) -> int:
+    parser = parser_for("backup")
+    parser.epilog = "The file holds the keys, so whoever can read it can read every secret."
+    parser.add_argument(
+        "file", type=Path, help="where to write; an earlier backup there is replaced once this is whole"
+    )
+    path = parser.parse_args(argv).file
+    from offshift_cli.stack.backups.archive import is_backup
+    from offshift_cli.stack.backups.saving import save
+
+    with _ending_cleanly(f"cannot back up to {path}"):
+        if not path.parent.is_dir():
+            raise CommandError(f"there is no directory {path.parent}")
+        if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_backup(path))):
+            raise CommandError(f"{path} exists and is no backup; give the name of a new file")
+        save(path.resolve())
+    print(f"Saved {path} ({path.stat().st_size:,} bytes). It holds the keys: keep it as secret as they are.")
+    return 0
+
+
+def restore(argv: list[str]) -> int:
+    parser = parser_for("restore")
+    parser.epilog = "With OFFSHIFT_DATABASE_URL, the logs go into that database. Nothing is ever overwritten."
+    parser.add_argument("file", type=Path, help="what `offshift backup` wrote")
+    path = parser.parse_args(argv).file
+    from offshift_cli.stack.backups.restoring import SETTINGS_ASIDE, restore_from
+
+    with _ending_cleanly(f"cannot restore {path}"):
+        manifest, files = restore_from(path)
+    next_step = (
+        "Run `offshift provision` again, then start the services." if manifest.roles else "`offshift up` starts it."
+    )
+    print(f"Restored the backup of {manifest.made_at} to {state_directory()}. {next_step}")
+    if SETTINGS_ASIDE in files:
+        print(f"Its settings are in {SETTINGS_ASIDE}, and not in use: they name servers, or differ from yours.")
+    return 0
+
+
+@contextmanager
+def _ending_cleanly(failure: str) -> Iterator[None]:
+    """SIGTERM unwinds as Ctrl-C does, so that no draft is left."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except OSError as error:
+        raise CommandError(f"{failure}: {error}") from None

@@ -1,0 +1,1 @@
+"""Backups: their file, and how one is made and restored."""
