@@ -13,9 +13,7 @@ from offshift_cli.main import CommandError
 def backup(argv: list[str]) -> int:
     parser = parser_for("backup")
     parser.epilog = "The file holds the keys, so whoever can read it can read every secret."
-    parser.add_argument(
-        "file", type=Path, help="where to write; an earlier backup there is replaced once this is whole"
-    )
+    parser.add_argument("file", type=Path, help="where to write; it replaces an earlier backup once it is whole")
     path = parser.parse_args(argv).file
     from offshift_cli.stack.backups.archive import is_backup
     from offshift_cli.stack.backups.saving import save

@@ -1,4 +1,4 @@
-"""After a restore, the sandboxes that the logs name are gone. They are given up before any prompt can be sent to one."""
+"""After a restore, the sandboxes that the logs name are gone. They are given up before a prompt can reach one."""
 
 from functools import partial
 

@@ -41,11 +41,11 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
     """A file that only its owner can read, and that has its name only once all of it is on the disk."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             yield file
             file.flush()
             os.fsync(descriptor)
-        os.replace(draft, path)
+        Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
     sync_directory(path.parent)
