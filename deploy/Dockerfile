@@ -25,6 +25,8 @@ COPY . .
 RUN uv pip install --quiet --no-deps --build-constraints requirements.lock .
 
 FROM system AS service
+# For `offshift backup` and `restore`.
+RUN install-packages postgresql-client
 COPY --from=build /opt/offshift /opt/offshift
 USER offshift
 

@@ -31,6 +31,8 @@ class Prompt:
     """Whether its caller sends the next prompt only after this one's answer."""
 
     id: str = ""
+    is_lost: bool = False
+    """It failed as `host_lost`."""
 
     def script(self, witness):
         return SCRIPT.format(witness=witness, burst=self.lines // 5 + 1, **vars(self))
@@ -62,6 +64,16 @@ class Fault(NamedTuple):
         )
 
 
+class Loss(NamedTuple):
+    """It never comes back."""
+
+    process: str
+
+
+class RollingRestart:
+    """As in an upgrade: each process in turn is asked to end, and its successor is waited for."""
+
+
 def plan_conversations(seed, count, callers):
     chance, conversations, names = random.Random(seed), [], [f"p{number}" for number in range(count)]
     while names:
@@ -87,6 +99,14 @@ def plan_faults(seed, count, processes):
         deck = [Fault(*card, delay=chance.random()) for card in (*freezes, *((name, None) for name in processes))]
         faults += chance.sample(deck, len(deck))
     return faults[:count]
+
+
+def with_disasters(seed, faults):
+    """For a cluster. The host goes early, so that the others work on while it is waited for."""
+    chance, quarter = random.Random(seed), len(faults) // 4
+    host, node = Loss(f"sandboxes-{chance.choice('ab')}"), Loss(f"nats-{chance.randint(1, 3)}")
+    first, second, rest = faults[:quarter], faults[quarter : 2 * quarter], faults[2 * quarter :]
+    return [RollingRestart(), *first, host, *second, node, *rest]
 
 
 def _frozen_seconds(chance):

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -10,20 +11,24 @@ import aiohttp
 from tests.chaos import checks
 from tests.chaos.bots import BotCaller, set_up_bots
 from tests.chaos.callers import HttpCaller
+from tests.chaos.cluster import REPLICATED, Cluster
 from tests.chaos.faults import Saboteur
-from tests.chaos.plan import plan_conversations, plan_faults
+from tests.chaos.plan import plan_conversations, plan_faults, with_disasters
 from tests.chaos.watching import watch
 from tests.harness import Receiver, Repository, Stack, eventually, wait_until
+from tests.harness.replay import replay_differences
 
 PROCESSES = ("postgres", "nats", "sessions", "sandboxes", "publisher", "projects")
 CONVERSATIONS_AT_ONCE = 8
 # Less room than conversations, so that prompts wait, and follow-ups start from checkpoints.
 SETTINGS = {"max_sandboxes": 5, "idle_seconds": 2, "lease_seconds": 4}
+# Longer than any freeze, so that only the host that is lost for good is fenced off.
+ON_A_CLUSTER = {"max_sandboxes": 4, "host_lost_seconds": 45}
 # The only limit on time: a slow machine still makes progress.
 STALL_SECONDS = 90
 
 
-def run_chaos(directory, *, prompts, faults, seed, bots=(), say=print):
+def run_chaos(directory, *, prompts, faults, seed, bots=(), cluster=False, say=print):
     """The broken promises, in words. The stack's state and logs stay in `directory`."""
     with ExitStack() as opened:
         witness = opened.enter_context(Receiver())
@@ -35,19 +40,31 @@ def run_chaos(directory, *, prompts, faults, seed, bots=(), say=print):
         settings = SETTINGS | dict.fromkeys(("allowed_hosts", "private_hosts"), urlsplit(witness.url).netloc)
         for caller in callers:
             settings |= caller.settings
-        with Stack(directory / f"state-{time.time_ns()}", separate=True, **settings) as stack:
+        home = directory / f"state-{time.time_ns()}"
+        if cluster:
+            stack = Cluster(home, services=(*REPLICATED, *bots), **settings | ON_A_CLUSTER)
+        else:
+            stack = Stack(home, separate=True, **settings)
+        with stack:
             if bots:
                 set_up_bots(stack, repository, bot_callers)
-            run = Run(stack, conversations, plan_faults(seed, faults, processes), witness.url, say)
+            planned = plan_faults(seed, faults, stack.processes if cluster else processes)
+            run = Run(stack, conversations, with_disasters(seed, planned) if cluster else planned, witness.url, say)
             if stalled := asyncio.run(run.to_the_end(callers, repository)):
                 return stalled
             stack.wait_healthy()
-            problems = _lasting(lambda: checks.sandbox_leftovers(stack))
+            problems = [f"{key} was not provisioned" for key in stack.unprovisioned_keys()] if cluster else []
+            for host_home in stack.host_homes if cluster else [home]:
+                problems += _lasting(partial(checks.sandbox_leftovers, host_home))
+            lost_hosts = [name.removeprefix("sandboxes-") for name in run.saboteur.lost]
             for conversation in conversations:
-                problems += checks.check_conversation(conversation, stack, repository)
+                problems += checks.check_conversation(conversation, stack, repository, lost_hosts)
             problems += [found for caller in bot_callers for found in caller.driver.stand_in.violations]
             problems += checks.check_runs(conversations, witness)
             problems += checks.check_no_others(conversations, stack, repository)
+            problems += replay_differences(stack)
+            if cluster:
+                say(f"{sum(prompt.is_lost for each in conversations for prompt in each.prompts)} failed as host_lost")
         return problems + _lasting(lambda: checks.stack_leftovers(stack))
 
 
@@ -61,7 +78,7 @@ class Run:
     def __init__(self, stack, conversations, faults, witness_url, say):
         self._stack, self._conversations, self._faults, self._witness_url = stack, conversations, faults, witness_url
         self._say = lambda words: say(f"{time.strftime('%H:%M:%S')} {self._answered:4}/{self._total} {words}")
-        self._saboteur = Saboteur(stack, self._say)
+        self.saboteur = Saboteur(stack, self._note_fault)
         self._total = sum(len(conversation.prompts) for conversation in conversations)
         self._sent = self._answered = self._inflicted = 0
         self._room = asyncio.Semaphore(CONVERSATIONS_AT_ONCE)
@@ -101,14 +118,23 @@ class Run:
         sent = time.monotonic()
         await eventually(lambda: prompt.id in caller.told(), float("inf"))
         self._answered += 1
-        self._stall.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
+        self._note_progress()
         if (seconds := time.monotonic() - sent) > STALL_SECONDS / 2:
             self._say(f"{prompt.name} ({prompt.id}) was slow: it took {seconds:.0f} s")
+
+    def _note_fault(self, words):
+        self._say(words)
+        # A rolling restart may outlast the prompts.
+        if self._answered == self._total:
+            self._note_progress()
+
+    def _note_progress(self):
+        self._stall.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
 
     def _set_off_faults(self):
         self._sent += 1
         while self._inflicted < self._sent * len(self._faults) // self._total:
-            self._tasks.create_task(self._saboteur.inflict(self._faults[self._inflicted]))
+            self._tasks.create_task(self.saboteur.inflict(self._faults[self._inflicted]))
             self._inflicted += 1
 
     def _describe(self, conversation):
