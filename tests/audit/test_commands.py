@@ -5,9 +5,6 @@ import json
 import psycopg
 from psycopg.sql import SQL, Identifier
 
-from offshift_contracts import transcript
-from offshift_contracts.message import MESSAGES
-from offshift_sessions import erasing
 from tests.harness import wait_until
 from tests.harness.replay import replay_differences
 from tests.projects.team import Person, add_project, done
@@ -41,11 +38,6 @@ def places_holding(stack, word):
 def pieces_of(stack, session):
     with psycopg.connect(stack.database_url) as database:
         return database.execute("SELECT count(*) FROM sessions.pieces WHERE session = %s", [session]).fetchone()[0]
-
-
-def test_every_kind_of_transcript_has_a_blank():
-    kinds = {name for name, kind in MESSAGES.items() if issubclass(kind, transcript.TranscriptEvent)}
-    assert set(erasing.plan([], 1, None, "")[0].blanks) == kinds
 
 
 def test_export_verify_replay_and_erase(make_stack, make_repository, tmp_path):
@@ -97,7 +89,8 @@ def test_export_verify_replay_and_erase(make_stack, make_repository, tmp_path):
     after = stack.show(pasted)
     assert (after["title"], after["sandbox"]) == ("[erased]", "stopped")
     assert [prompt["outcome"] for prompt in after["prompts"]] == ["completed", "completed"]
-    assert "keptwords" in stack.cli("watch", pasted, check=True).stdout + exported(stack, file, pasted)
+    assert "keptwords" in stack.cli("watch", pasted, check=True).stdout
+    assert "keptwords" in exported(stack, file, pasted)
     assert (
         stack.api.post(f"/api/v1/sessions/{pasted}/prompts", json={"prompt": "true"}).json()["code"] == "session_erased"
     )

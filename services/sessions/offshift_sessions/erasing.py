@@ -55,7 +55,7 @@ def _without_words(value: Any, taken: set[str], is_words: bool = False) -> Any:
     if isinstance(value, dict):
         return {
             name: None
-            if name in _PICTURES
+            if name in _PICTURES and not is_words
             else _without_words(inner, taken, name in _WORDS or (is_words and isinstance(inner, str)))
             for name, inner in value.items()
         }

@@ -1,10 +1,9 @@
 """Taking content out of the log's table and out of the stream, once an erasure is recorded."""
 
 import json
+import re
 from base64 import b64decode
-from contextlib import suppress
 
-from nats.js.errors import APIError
 from psycopg.sql import SQL, Identifier, Literal
 
 from offshift_chassis.bus import Bus
@@ -16,6 +15,7 @@ from offshift_contracts.envelope import Record
 from offshift_contracts.problems import Unavailable
 
 _NO_MESSAGE = 10037
+_POSITION_IN_ID = re.compile(rb"Nats-Msg-Id: *[a-z0-9_]+-(\d+)(-erased)?")
 
 # It runs as the table's owner, and takes nothing from its caller but which recorded erasure to carry out.
 # The setting only opens the trigger: a role that may not update the table gains nothing by it.
@@ -62,25 +62,22 @@ async def replace_in_stream(bus: Bus, log: str, erased: list[bytes]) -> None:
     for name, lines in by_name.items():
         number = 0
         while found := await _next_message(bus, subjects.event(bus.sender, name, log), number):
-            number, body = found
-            # A long body is elsewhere, sealed with a key that only its message has. Any of the records may be it.
-            if not body:
-                meant = list(lines)
-            else:
-                held = Record.model_validate_json(body)
-                meant = [held.position] if held.position in lines and not held.erased else []
-            for position in meant:
-                await bus.publish_event(name, log, f"{log}-{position}-erased", lines[position])
-            if meant:
-                async with reaching_nats(5):
-                    with suppress(APIError):
-                        await bus.connection.jetstream.delete_msg(subjects.EVENT_STREAM, number)
-                if await _next_message(bus, subjects.event(bus.sender, name, log), number - 1) == found:
-                    raise Unavailable("NATS did not delete an erased message")
+            number, headers = found
+            # Its id tells which it is. A long body is elsewhere, sealed with a key that goes with the message.
+            held = _POSITION_IN_ID.search(headers)
+            if held and (line := lines.get(int(held[1]))) and not held[2]:
+                await bus.publish_event(name, log, f"{log}-{int(held[1])}-erased", line)
+                await _delete_message(bus, number)
+
+
+async def _delete_message(bus: Bus, number: int) -> None:
+    """If another replica was quicker, this fails, and the next try finds nothing left to do."""
+    async with reaching_nats(5):
+        await bus.connection.jetstream.delete_msg(subjects.EVENT_STREAM, number)
 
 
 async def _next_message(bus: Bus, subject: str, after: int) -> tuple[int, bytes] | None:
-    """The client offers this only for streams that allow direct reads, so the API is asked by hand."""
+    """Its number and headers. The client offers this only for streams that allow direct reads."""
     asked = json.dumps({"seq": after + 1, "next_by_subj": subject}).encode()
     async with reaching_nats(5):
         answer = await bus.connection.broker.connection.request(
@@ -91,4 +88,4 @@ async def _next_message(bus: Bus, subject: str, after: int) -> tuple[int, bytes]
         if error.get("err_code") == _NO_MESSAGE:
             return None
         raise Unavailable(f"NATS did not give a message: {error.get('description')}")
-    return reply["message"]["seq"], b64decode(reply["message"].get("data", ""))
+    return reply["message"]["seq"], b64decode(reply["message"].get("hdrs", ""))

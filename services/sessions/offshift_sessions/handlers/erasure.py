@@ -7,6 +7,7 @@ from offshift_chassis import chain
 from offshift_chassis.audit.erasure import replace_in_stream
 from offshift_chassis.bus import Bus
 from offshift_chassis.consumer import consume
+from offshift_chassis.tasks import when_available
 from offshift_contracts.access import Authorize
 from offshift_contracts.audit import ERASED, ContentErased, Erased, EraseOldSessions, EraseSession, Erasures
 from offshift_contracts.envelope import Record
@@ -21,6 +22,7 @@ from offshift_sessions.sessions import Sessions
 BUSY = "session_busy"
 LOOKED_AT_ONCE = 200
 ERASED_AT_ONCE = 10
+STREAM_PATIENCE_SECONDS = 10
 
 _LAST_ACTIVITY = """
 SELECT id, (SELECT substring(state FOR 1000) FROM events WHERE originator_id = id AND topic <> %s
@@ -105,4 +107,4 @@ class ErasureHandlers:
 
     async def _clear_stream(self, session: str) -> None:
         erased = [line for line in await self._logs.lifecycle(session) if chain.is_erased(line)]
-        await replace_in_stream(self._bus, session, erased)
+        await when_available(lambda: replace_in_stream(self._bus, session, erased), STREAM_PATIENCE_SECONDS)
