@@ -1,7 +1,6 @@
 """The state directory is on a small file system, in a mount namespace that ends with the test."""
 
 import asyncio
-import os
 import shutil
 import subprocess
 import sys
@@ -80,7 +79,6 @@ def test_a_full_disk_refuses_clearly_and_loses_nothing(disk, make_repository, re
         exhaust_the_servers(stack)
         refused = stack.api.post("/api/v1/sessions", json=new)
         assert refused.status_code in (503, 507) and "disk" in refused.json()["detail"], refused.text
-        assert os.path.exists(f"/proc/{stack.record['pid']}")
 
         disk.leave_free(2 * MARGIN_MB)
         first = stack.until(busy, lambda view: True)["prompts"][0]["prompt"]

@@ -52,7 +52,8 @@ def test_every_accepted_prompt_is_answered_once(make_stack, make_repository, rec
 
     for session in (delivered, publishing, refused, waiting_for_room, late):
         assert outcomes(stack.wait(session)) == ["completed"]
-    assert outcomes(stack.wait(busy))[1] == "completed"
+    # `down` ends the sandbox, and with it the prompt that is queued there.
+    assert outcomes(stack.wait(busy))[1] == ("failed" if lose is wipe_while_down else "completed")
     expected = {delivered: 1, publishing: 1, refused: 1, waiting_for_room: 1, late: 1, busy: 2}
     wait_until(lambda: {session: len(answers(receiver, session)) for session in expected} == expected)
     wait_until(lambda: len(receiver.calls) >= sum(expected.values()) + 2)
