@@ -1,5 +1,6 @@
 """The sample shop, from its test account to a verified fix, all through the pages."""
 
+import json
 import re
 
 import pytest
@@ -23,6 +24,11 @@ def booted_shop(stack, tmp_path_factory):
     stack.cli("project", "stop", name)
 
 
+def replace_scenarios(stack, project, *scenarios):
+    body = {"yaml": json.dumps({"scenarios": scenarios}), "replace": True, "prune": True}
+    done(stack.api.post(f"/api/v1/projects/{project}/scenario-file", json=body))
+
+
 async def expect_settled(page):
     await expect(page.locator("[data-refresh]:not([data-refresh=''])")).to_have_count(0)
 
@@ -32,9 +38,8 @@ async def expect_loaded(image):
     await expect(image).to_have_js_property("naturalWidth", 1280)
 
 
-async def test_a_bug_is_found_reviewed_fixed_and_verified(stack, model, booted_shop, visit):
+async def test_an_exploration_is_followed_and_its_candidates_are_reviewed(stack, model, booted_shop, visit):
     page = await visit(stack, Person(stack, **{booted_shop: "maintainer"}))
-    page.on("dialog", lambda dialog: dialog.accept())
     await page.goto(f"/projects/{booted_shop}/account")
     await page.get_by_label("Login", exact=True).fill(shop.LOGIN)
     await page.get_by_label("Password", exact=True).fill(shop.PASSWORD)
@@ -70,6 +75,19 @@ async def test_a_bug_is_found_reviewed_fixed_and_verified(stack, model, booted_s
     await expect(total.locator(".badge")).to_have_text("Accepted")
 
     await open_tab(page, "Scenarios")
+    await expect(page.locator(".folds summary")).to_contain_text([MARKUP, "Three packs"])
+
+
+async def test_a_failing_scenario_is_shown_fixed_and_verified(stack, model, booted_shop, visit):
+    stack.cli("account", "set", booted_shop, shop.LOGIN, "--path", shop.SIGN_IN_PATH, input=shop.PASSWORD, check=True)
+    replace_scenarios(
+        stack,
+        booted_shop,
+        {"key": "products", "title": MARKUP, "steps": shop_scripts.LIST_PRODUCTS.arguments["steps"]},
+        {"key": "cart-total", "title": "Three packs", "steps": shop_scripts.TOTAL_CART.arguments["steps"]},
+    )
+    page = await visit(stack, Person(stack, **{booted_shop: "developer"}))
+    await page.goto(f"/projects/{booted_shop}/scenarios")
     async with page.expect_download() as download:
         await page.get_by_role("link", name="Export YAML").click()
     exported = (await (await download.value).path()).read_text()
@@ -84,7 +102,9 @@ async def test_a_bug_is_found_reviewed_fixed_and_verified(stack, model, booted_s
     await page.get_by_text("Three packs").click()
     await assert_accessible(page)
 
-    await press(page, "Run all")
+    await open_tab(page, "Runs")
+    await page.get_by_label("Judge").fill("claude=")
+    await press(page, "Start run")
     await expect(page.locator("#run")).to_contain_text("1 of 3 failed")
     await expect_settled(page)
     failed, judged = page.locator(".folds > details").first, page.locator(".folds > details", has_text="Model-judged")
@@ -122,10 +142,20 @@ async def test_a_bug_is_found_reviewed_fixed_and_verified(stack, model, booted_s
     await open_tab(page, "Overview")
     await expect(page.get_by_role("link", name="Preview the app")).to_be_visible()
     await assert_accessible(page)
-    await open_tab(page, "Scenarios")
-    await page.locator("summary", has_text="asked").click()
-    await press(page, "Remove asked", "asked is removed")
-    await expect(page.get_by_role("heading", name="2 scenarios")).to_be_visible()
+
+
+async def test_a_scenario_is_removed_and_a_run_is_stopped(stack, booted_shop, visit):
+    steps = [{"do": "wait", "value": "30"}, {"do": "expect_text", "value": "Tea"}]
+    replace_scenarios(stack, booted_shop, {"key": "slow", "steps": steps}, {"key": "spare", "steps": steps})
+    page = await visit(stack)
+    page.on("dialog", lambda dialog: dialog.accept())
+    await page.goto(f"/projects/{booted_shop}/scenarios")
+    await page.locator("summary", has_text="spare").click()
+    await press(page, "Remove spare", "spare is removed")
+    await expect(page.get_by_role("heading", name="1 scenario")).to_be_visible()
+    await press(page, "Run all")
+    await press(page, "Stop")
+    await expect(page.locator("#run .badge")).to_have_text("Did not finish")
 
 
 async def test_a_maintainer_takes_the_browser_over_while_a_developer_watches(stack, booted_shop, visit):

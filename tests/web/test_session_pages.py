@@ -135,6 +135,12 @@ async def test_an_agents_work_is_folded_and_its_questions_are_answered(stack, ma
     await expect(watching.get_by_role("complementary")).to_contain_text(f"Out{usage['output_tokens']:,}")
     assert SECRET not in await page.content() + await watching.content() + str(stack.events(session))
 
+    done(stack.api.post(f"/api/v1/sessions/{session}/erase", json={"reason": "asked for"}))
+    await expect(watching.get_by_text("What the agent did here was erased.").first).to_be_visible()
+    assert "Bold" not in await watching.content()
+    with signed_in_client(stack, viewer) as client:
+        assert "No session matches" in client.get("/", params={"q": marker}).text
+
 
 async def test_a_failed_session_says_why_and_what_to_do(stack, make_repository, visit):
     repository = make_repository({".offshift/setup.sh": f"echo '{MARKUP}'; exit 3\n"})

@@ -7,12 +7,12 @@ from tests.web.axe import assert_accessible
 from tests.web.test_project_pages import press
 from tests.web.visiting import MARKUP
 
-PASTED = "pasted-by-mistake"
+PASTED = "pasted"
 
 
-async def test_a_session_is_read_at_any_position_and_erased(stack, make_repository, visit):
+async def test_a_session_is_read_at_any_position_and_erased(stack, make_repository, visit, tmp_path):
     project = add_project(stack, make_repository())
-    session = stack.start(project, f"echo '{MARKUP}' {PASTED} > file")
+    session = stack.start(project, f"echo {PASTED} '{MARKUP}' > file")
     stack.wait(session)
     person = Person(stack, **{project: "maintainer"})
     page, admin = await visit(stack, person), await visit(stack)
@@ -24,10 +24,14 @@ async def test_a_session_is_read_at_any_position_and_erased(stack, make_reposito
     await page.get_by_role("link", name="Prompt queued").click()
     await expect(page.locator("[aria-current=true]")).to_contain_text("admin")
     await expect(then).to_contain_text("0 files")
-    await expect(then.get_by_role("list")).to_contain_text(MARKUP)
+    await expect(then.get_by_role("list")).to_contain_text(f"{PASTED} '{MARKUP[:40]}")
     [queued] = stack.events(session, "prompt_queued")
     state = json.loads(await page.locator("#state").text_content())
     assert (state["position"], state["prompts"][0]["stage"]) == (queued["position"], "queued")
+    export = tmp_path / "export.jsonl"
+    export.write_text(stack.cli("audit", "export", session, check=True).stdout)
+    replayed = stack.cli("audit", "replay", str(export), "--log", session, "--at", str(state["position"]), check=True)
+    assert json.loads(replayed.stdout) == state
     await assert_accessible(page)
 
     admin.on("dialog", lambda dialog: dialog.accept())

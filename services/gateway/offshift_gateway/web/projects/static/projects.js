@@ -24,3 +24,6 @@ document.addEventListener("click", ({ target: button }) => {
 // On a phone, the tabs scroll sideways.
 const tab = document.querySelector(".tabs [aria-current]");
 if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 3;
+
+// Where the state stands beside the timeline, the chosen event stays in view.
+if (matchMedia("(min-width: 861px)").matches) document.querySelector(".milestones [aria-current]")?.scrollIntoView({ block: "nearest" });
