@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from offshift_chassis import metrics
 from offshift_chassis.connection import Connection, ObjectMissing, reaching_nats
+from offshift_chassis.disk import with_likely_cause
 from offshift_chassis.sealing import Seal
 from offshift_chassis.tasks import when_available
 from offshift_contracts import envelope, subjects
@@ -71,7 +72,7 @@ class Bus:
             except Unavailable as error:
                 if not isinstance(error.__cause__, NoRespondersError):
                     timeout = min(timeout * 2, longest)
-                raise Unavailable(f"the {receiver} service is not answering") from None
+                raise Unavailable(with_likely_cause(f"the {receiver} service is not answering")) from None
             return cast(ReplyT, _read_reply(await self._unpack_transient(message)))
 
         return await when_available(attempt, patience)

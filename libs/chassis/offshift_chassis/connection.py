@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from nats.js.api import StreamConfig
 from nats.js.errors import APIError, NotFoundError
 from nats.js.object_store import ObjectStore
 
-from offshift_chassis.tasks import Tasks, when_available
+from offshift_chassis.tasks import Tasks, every, when_available
 from offshift_contracts import subjects
 from offshift_contracts.problems import Refusal, Unavailable
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 # Longer than JetStream's two minutes between syncs, after which the outbox repeats what may have been lost.
 DUPLICATE_WINDOW_SECONDS = 900
 OBJECT_SECONDS = 10
+STORAGE_CHECK_SECONDS = 15
 COPIES_ON_A_CLUSTER = 3
 _NOT_A_CLUSTER = 10074
 
@@ -82,6 +84,7 @@ class Connection:
         self._declarations: list[Callable[[], Awaitable[object]]] = []
         self._buckets: dict[str, ObjectStore] = {}
         self._last_error = ""
+        self._streams_made: list[datetime | None] = []
 
     @property
     def jetstream(self) -> JetStreamContext:
@@ -94,6 +97,7 @@ class Connection:
     async def open(self) -> None:
         await self.broker.start()
         await self.declare(self._declare_storage)
+        self.tasks.spawn(every(STORAGE_CHECK_SECONDS, self._notice_lost_streams))
 
     async def close(self) -> None:
         # Draining would wait for a server that may be gone, and every sender repeats what was not answered.
@@ -148,14 +152,27 @@ class Connection:
             except NotFoundError:
                 create = partial(self.jetstream.create_object_store, bucket, ttl=seconds)
                 self._buckets[bucket] = await _replicated(create, "replicas")
+        self._streams_made = await self._when_streams_were_made()
+
+    async def _when_streams_were_made(self) -> list[datetime | None]:
+        names = (subjects.EVENT_STREAM, *(f"OBJ_{bucket}" for bucket in subjects.BUCKETS))
+        return [(await self.jetstream.stream_info(name)).created for name in names]
+
+    async def _notice_lost_streams(self) -> None:
+        """A stream can be deleted with no break in the connection, and another service may have made it anew."""
+        async with reaching_nats(10):
+            with suppress(NotFoundError):
+                if await self._when_streams_were_made() == self._streams_made:
+                    return
+        await self._declare_again()
+
+    async def _declare_again(self) -> None:
+        for declaration in self._declarations:
+            await self.until_done(declaration)
 
     async def _reconnected(self) -> None:
-        async def declare_again() -> None:
-            for declaration in self._declarations:
-                await self.until_done(declaration)
-
         self._last_error = ""
-        self.tasks.spawn(declare_again())
+        self.tasks.spawn(self._declare_again())
 
     async def _note_error(self, error: Exception) -> None:
         if repr(error) != self._last_error:

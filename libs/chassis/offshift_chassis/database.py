@@ -13,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow
 from psycopg.sql import SQL, Identifier
 
+from offshift_chassis.disk import with_likely_cause
 from offshift_chassis.tasks import when_available
 from offshift_contracts.problems import Unavailable
 
@@ -106,7 +107,7 @@ class Database:
             if not _is_outage(error):
                 raise
             first_line, _, _ = str(error).partition("\n")
-            raise Unavailable(f"PostgreSQL is not available: {first_line}") from error
+            raise Unavailable(with_likely_cause(f"PostgreSQL is not available: {first_line}")) from error
 
 
 def _is_outage(error: PersistenceError) -> bool:
