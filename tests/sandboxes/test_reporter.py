@@ -1,7 +1,11 @@
+import pytest
+
+from offshift_contracts.limits import EVENT_TEXT_CHARACTERS
 from offshift_contracts.reports import SandboxReady
-from offshift_contracts.transcript import Output
+from offshift_contracts.transcript import Output, ToolResult
+from offshift_sandboxes.neighbours import CONSIDERATE_BYTES, Neighbours
 from offshift_sandboxes.record import Record
-from offshift_sandboxes.reporter import Reporter
+from offshift_sandboxes.reporter import BATCH_BYTES, Reporter
 
 SECRET = "hunter2-and-much-more"
 
@@ -21,3 +25,25 @@ def test_a_secret_is_masked_although_the_other_stream_prints_in_its_middle():
 
 def test_a_secret_that_the_output_limit_cuts_in_two_leaves_no_half():
     assert reported([("stdout", f"a {SECRET[:-1]}"), ("stdout", SECRET[-1])], limit=1) == "a "
+
+
+@pytest.mark.parametrize("kept", [0, 5, len(SECRET) - 1, len(SECRET)])
+def test_a_long_tool_result_is_cut_and_leaves_no_part_of_a_secret(kept):
+    reporter, before = Reporter("box", Record(masks=[SECRET]), 10**9), EVENT_TEXT_CHARACTERS - kept
+    reporter.transcribe(ToolResult(call="1", text=f"{'.' * before}{SECRET}{'.' * 100}"))
+    [report] = reporter.batch()
+    masked, cut = "[redacted]" * (kept == len(SECRET)), len(SECRET) + 100 - kept
+    assert report.data["text"] == f"{'.' * before}{masked}\n[cut: {cut} more characters]"
+
+
+def test_a_flood_comes_in_small_batches_only_while_a_neighbour_is_quietly_at_work():
+    neighbours = Neighbours()
+
+    def flood():
+        return neighbours.batch_bytes("flood", is_working=True, backlog=BATCH_BYTES)
+
+    sizes = []
+    for is_working, backlog in ((False, 0), (True, 0), (True, BATCH_BYTES)):
+        neighbours.batch_bytes("other", is_working=is_working, backlog=backlog)
+        sizes.append(flood())
+    assert sizes == [BATCH_BYTES, CONSIDERATE_BYTES, BATCH_BYTES]

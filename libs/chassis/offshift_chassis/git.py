@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from offshift_chassis.network import NetworkSettings
+from offshift_chassis.spawning import run_program
 from offshift_chassis.tasks import backoff
 from offshift_contracts import limits
 from offshift_contracts.values import Failure
@@ -79,27 +80,10 @@ async def git(
     variables["GIT_CONFIG_COUNT"] = str(len(settings))
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    process = await asyncio.create_subprocess_exec(
-        # The limit is kept by `timeout`, so that it still holds for a git whose service was killed.
-        *("timeout", "--kill-after=2", str(seconds), "git", *arguments),
-        stdin=asyncio.subprocess.PIPE if isinstance(stdin, bytes) else stdin,
-        stdout=stdout or asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        env=variables,
-        pass_fds=holding,
-        start_new_session=True,
-    )
-    try:
-        if process.stdin and not stdin:
-            process.stdin.close()
-        output, errors = await process.communicate(stdin if isinstance(stdin, bytes) and stdin else None)
-    except asyncio.CancelledError:
-        # Unlike SIGKILL, this lets git remove its lock files, which may be in a person's repository.
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
-        await process.wait()
-        raise
-    result = Result(await process.wait(), (output or b"").decode(errors="replace"), errors.decode(errors="replace"))
+    # The limit is kept by `timeout`, so that it still holds for a git whose service was killed.
+    command = ("timeout", "--kill-after=2", str(seconds), "git", *arguments)
+    ended = await run_program(command, stdin=stdin, stdout=stdout, env=variables, holding=holding)
+    result = Result(ended.returncode, ended.stdout.decode(errors="replace"), ended.stderr.decode(errors="replace"))
     if result.status in TIMED_OUT:
         raise GitError(f"git {arguments[0]} was ended before it finished; its limit is {seconds:g} seconds")
     if result.status not in accept:

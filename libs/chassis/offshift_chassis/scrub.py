@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any, Literal
@@ -87,7 +87,8 @@ class _Needles:
             if len(needle) >= 2 * size - 1:
                 table = self._by_word[size]
                 for shift in range(size):
-                    rarest = min(_words(needle[shift:], size, code), key=lambda word: len(table.get(word, ())))
+                    words = _words(needle[shift:], size, code)
+                    rarest = min(words, key=lambda word: len(table.get(word, ()))) if words[0] in table else words[0]
                     table.setdefault(rarest, []).append(needle)
                 return
         self._short.append(needle)
@@ -114,7 +115,7 @@ class _Needles:
         return len(data)
 
 
-def _words(data: bytes, size: int, code: Literal["Q", "I"]) -> Iterable[int]:
+def _words(data: bytes, size: int, code: Literal["Q", "I"]) -> Sequence[int]:
     return memoryview(data)[: len(data) - len(data) % size].cast(code)
 
 

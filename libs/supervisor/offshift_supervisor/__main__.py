@@ -12,6 +12,9 @@ from offshift_supervisor import layout, relay, wire
 from offshift_supervisor.processes import Processes
 from offshift_supervisor.spool import Spool
 
+# Sandboxes yield the processor to the services.
+NICENESS = 10
+
 
 def obey_host(spool: Spool, processes: Processes) -> None:
     obeyed = 0
@@ -51,6 +54,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     os.umask(0o022)
+    os.nice(NICENESS)
     relay.listen(layout.PROXY_PORT, layout.PROXY_CHANNEL)
     relay.listen(layout.API_PORT, layout.API_CHANNEL)
     threading.Thread(target=relay.offer_inward, daemon=True).start()

@@ -1,5 +1,6 @@
 """What the parts of one sandbox share."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -16,11 +17,15 @@ from offshift_sandboxes.browser_tools import BrowserToolList
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.kept import KeptCheckouts
 from offshift_sandboxes.model_key import ModelKey
+from offshift_sandboxes.neighbours import Neighbours
 from offshift_sandboxes.prebuilds import Prebuilds
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record
 from offshift_sandboxes.reporter import Reporter
 from offshift_sandboxes.settings import SandboxesSettings
+
+# Each takes a tenth of a millisecond, and other sandboxes share this loop.
+MASKS_AT_ONCE = 20
 
 
 class Fatal(Exception):
@@ -42,6 +47,7 @@ class HostContext:
     prebuilds: Prebuilds
     kept: KeptCheckouts
     browser_tools: BrowserToolList = field(default_factory=BrowserToolList)
+    neighbours: Neighbours = field(default_factory=Neighbours)
 
 
 @dataclass(frozen=True)
@@ -71,8 +77,10 @@ class Context:
             session=self.directory.session, project=spec.project, person=person, secrets=spec.secrets
         )
         access = await self.host.bus.ask(request, patience=None)
-        for secret in access.secrets.values():
+        for count, secret in enumerate(set(access.secrets.values()).difference(self.record.masks), 1):
             self.reporter.mask(secret)
+            if count % MASKS_AT_ONCE == 0:
+                await asyncio.sleep(0)
         self.record.project_hosts = access.settings.allowed_hosts
         return access
 

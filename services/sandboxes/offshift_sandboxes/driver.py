@@ -101,7 +101,7 @@ class Driver:
         if b"\\ud" in lines or b"\\uD" in lines:
             lines = _ESCAPES.sub(lambda escape: b"\\ufffd" if escape[1] else escape[0], lines)
         for line in lines.decode(errors="replace").split("\n"):
-            if self._agent and line.strip():
+            if self._agent and line and not line.isspace():
                 try:
                     self._apply(self._agent.read(line))
                 except Exception:

@@ -93,6 +93,7 @@ class Record(BaseModel):
     conversation: str | None = None
 
     masks: list[str] = []
+    passwords: list[str] = Field(default=[], description="Masked too, but may be published: seeds often hold them.")
     held: dict[str, str] = Field(default={}, description="Ends of streams that may be the start of a secret.")
     output_bytes: int = 0
     warnings: list[str] = []

@@ -20,15 +20,20 @@ OVERHEAD_BYTES = 300
 class Reporter:
     def __init__(self, sandbox: str, record: Record, output_limit: int) -> None:
         self.sandbox, self._record, self._output_limit = sandbox, record, output_limit
-        self.scrubber = Scrubber(record.masks)
+        self.scrubber = Scrubber([*record.masks, *record.passwords])
         self.due = asyncio.Event()
-        self._backlog = sum(size for size, _ in record.reports)
-        self._drained = asyncio.Event()
+        self.backlog = sum(size for size, _ in record.reports)
+        self._drained, self._batch_bytes = asyncio.Event(), BATCH_BYTES
 
     def mask(self, secret: str) -> None:
         if secret not in self._record.masks:
             self._record.masks.append(secret)
             self.scrubber.add(secret)
+
+    def mask_password(self, password: str) -> None:
+        if password not in self._record.passwords:
+            self._record.passwords.append(password)
+            self.scrubber.add(password)
 
     def failure(self, code: str, message: str) -> Failure:
         """Its start says what failed, and its end usually says why."""
@@ -58,22 +63,23 @@ class Reporter:
             self._record.held.clear()
             message = f"output past {self._output_limit:,} bytes is left out (OFFSHIFT_OUTPUT_BYTES)"
             return self.warn(Cause.OUTPUT_CUT, message)
+        result = self._start_of(event.text) if isinstance(event, ToolResult) else ""
         if self.scrubber:
-            event = self._scrubbed(event)
+            event = self._scrubbed(event.but(text="") if result else event)
         if isinstance(event, Text | Thought | Output):
             for start in range(0, len(event.text), limits.EVENT_TEXT_CHARACTERS):
                 piece = event.text[start : start + limits.EVENT_TEXT_CHARACTERS]
                 self._record.output_bytes += self._add(event if piece == event.text else event.but(text=piece))
         else:
-            self._record.output_bytes += self._add(_bounded(event))
+            self._record.output_bytes += self._add(event.but(text=result) if result else _bounded(event))
         return None
 
     def reset_limits(self) -> None:
         self._record.output_bytes, self._record.warnings, self._record.refused_hosts = 0, [], []
 
-    def batch(self) -> tuple[Tagged, ...]:
+    def batch(self, room: int = BATCH_BYTES) -> tuple[Tagged, ...]:
         batch: list[Tagged] = []
-        room = BATCH_BYTES
+        self._batch_bytes = room
         for size, report in self._record.reports:
             if batch and size > room:
                 break
@@ -84,23 +90,30 @@ class Reporter:
     def confirm(self, reported: int) -> None:
         """The log holds this many reports, and the next one sent follows them."""
         count = max(0, reported - self._record.reported)
-        self._backlog -= sum(size for size, _ in self._record.reports[:count])
+        self.backlog -= sum(size for size, _ in self._record.reports[:count])
         del self._record.reports[:count]
         self._record.reported = reported
         self._drained.set()
 
     async def room(self) -> None:
         """While the log is behind, output waits in the supervisor."""
-        while self._backlog > 2 * BATCH_BYTES:
+        while self.backlog > 2 * self._batch_bytes:
             self._drained.clear()
             await self._drained.wait()
 
     def _add(self, event: Event) -> int:
         size = len(event.__pydantic_serializer__.to_json(event))
         self._record.reports.append((size + OVERHEAD_BYTES, Tagged.of(event)))
-        self._backlog += size + OVERHEAD_BYTES
+        self.backlog += size + OVERHEAD_BYTES
         self.due.set()
         return size
+
+    def _start_of(self, text: str) -> str:
+        """What is cut off is not scrubbed, and the start of a secret at the cut goes with it."""
+        limit = limits.EVENT_TEXT_CHARACTERS
+        if len(text) <= limit:
+            return limits.keep_start(self.scrubber.scrub(text), limit)
+        return self.scrubber.split(text[:limit], final=False)[0][:limit] + limits.keep_start(text, limit)[limit:]
 
     def _scrubbed(self, event: TranscriptEvent) -> TranscriptEvent:
         if not isinstance(event, Output):
@@ -125,8 +138,6 @@ class Reporter:
 
 def _bounded(event: TranscriptEvent) -> TranscriptEvent:
     limit = limits.EVENT_TEXT_CHARACTERS
-    if isinstance(event, ToolResult) and len(event.text) > limit:
-        return event.but(text=limits.keep_start(event.text, limit))
     if isinstance(event, ToolCall) and event.input:
         try:
             # Readers of the log parse only so deep, and this input will be some levels down in their messages.

@@ -94,6 +94,7 @@ class Sandbox:
             await self._sync()
         finally:
             living.cancel()
+            self._host.neighbours.forget(self._directory.sandbox)
             self._spares.discard_copies_of(self._context)
             await asyncio.wait([living])
 
@@ -102,13 +103,15 @@ class Sandbox:
         while True:
             reporter.due.clear()
             self._save()
+            is_working = bool(record.turn and not record.turn.over)
+            most = self._host.neighbours.batch_bytes(directory.sandbox, is_working=is_working, backlog=reporter.backlog)
             assignment = await self._host.bus.ask(
                 SyncSandbox(
                     session=directory.session,
                     sandbox=directory.sandbox,
                     fence=lease.fence,
                     after=record.reported,
-                    reports=reporter.batch(),
+                    reports=reporter.batch(most),
                     turn=self._turn.number if self._turn else record.finished_turn,
                 ),
                 patience=None,

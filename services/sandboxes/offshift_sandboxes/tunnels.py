@@ -50,6 +50,8 @@ class Tunnels:
             raise not_ready()
         if not self._broker:
             raise Unavailable("the sandbox's host is starting")
+        for password in request.passwords:
+            self._context.reporter.mask_password(password)
         if request.tunnel not in self._opened:
             if len(self._opened) >= limits.TUNNELS:
                 raise Refusal("too_many_tunnels", f"a sandbox takes {limits.TUNNELS} connections at once", 429)

@@ -77,7 +77,9 @@ class Claude(Conversing):
         return Command(argv, environment, {INSTRUCTIONS_FILE: launch.instructions})
 
     def warm_up(self) -> Iterable[Effect]:
-        return [send({"type": "control_request", "request_id": "warm-up", "request": {"subtype": "initialize"}})]
+        # To measure its context it builds the system prompt and the tools, which its first turn would wait for.
+        requests = ({"subtype": "initialize"}, {"subtype": "get_context_usage", "detail": "summary"})
+        return [send({"type": "control_request", "request_id": each["subtype"], "request": each}) for each in requests]
 
     def begin(self, launch: Launch) -> Iterable[Effect]:
         return [send({"type": "user", "message": {"role": "user", "content": as_text(launch.prompt)}})]

@@ -8,13 +8,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from offshift_chassis.spawning import process_ended
 from offshift_contracts.limits import keep_end
 from offshift_contracts.values import Cause, Failure
 from offshift_sandboxes.backends.cgroups import SandboxCgroups
 from offshift_sandboxes.backends.interface import StartFailed
 from offshift_sandboxes.backends.libraries import own_loader
 from offshift_sandboxes.backends.limits import LimitWatch, Meter
-from offshift_sandboxes.backends.processes import kill_tagged, process_ended, tagged_processes
+from offshift_sandboxes.backends.processes import kill_tagged, tagged_processes
 from offshift_sandboxes.backends.runtime import ENVIRONMENT, Runtime, python_command, sandbox_owner
 from offshift_sandboxes.backends.settings import BackendSettings
 from offshift_sandboxes.backends.tally import Tally
@@ -73,7 +74,12 @@ class Bubblewrap:
         owner, read_only = sandbox_owner(), self._runtime.read_only(directory, read_only)
         cgroup = self._cgroups.create(directory.sandbox)
         self._watch(directory, is_new=True)
-        arguments = [*(cgroup.entering() if cgroup else ()), "bwrap", *ISOLATION, *_system_mounts(self._settings.home)]
+        arguments = [
+            *(cgroup.entering(self._cgroups.processor_group()) if cgroup else ()),
+            "bwrap",
+            *ISOLATION,
+            *_system_mounts(self._settings.home),
+        ]
         for option, mounts in (("--ro-bind", _shared_etc() | read_only), ("--bind", directory.writable)):
             for inside, outside in mounts.items():
                 # Left to itself, bubblewrap makes the directories above a mount for their owner alone.

@@ -67,11 +67,13 @@ class Cgroup:
         if (self.memory / name).exists():
             (self.memory / name).write_text(no_swap)
 
-    def entering(self) -> list[str]:
+    def entering(self, processor: Path | None = None) -> list[str]:
         """Goes before a command. A thread that moves itself through `tasks` is spared a wait for a global lock."""
         name = "cgroup.procs" if self.is_unified else "tasks"
-        script = 'echo 0 > "$1" && echo 0 > "$2" && shift 2 && exec "$@"'
-        return ["/bin/sh", "-c", script, "cgroup", str(self.memory / name), str(self.pids / name)]
+        # Only the limits are a condition of starting.
+        script = 'echo 0 2> /dev/null > "$3"; echo 0 > "$1" && echo 0 > "$2" && shift 3 && exec "$@"'
+        lists = (self.memory / name, self.pids / name, processor / name if processor else os.devnull)
+        return ["/bin/sh", "-c", script, "cgroup", *map(str, lists)]
 
     def remove(self) -> bool:
         """Whether it is gone. The kernel keeps one that has a process."""
@@ -87,6 +89,16 @@ class SandboxCgroups:
     def __init__(self, host: str, directory: Path, settings: BackendSettings) -> None:
         self._host, self._directory, self._settings = host, directory, settings
         directory.mkdir(parents=True, exist_ok=True)
+        own = own_cgroups("self").get("cpu")
+        self._processor = own and own / f"offshift-{host}"
+
+    def processor_group(self) -> Path | None:
+        """In version 1, one for all sandboxes, so that together they weigh as much as one process of the services."""
+        with suppress(OSError):
+            if self._processor:
+                self._processor.mkdir(exist_ok=True)
+            return self._processor
+        return None
 
     def create(self, sandbox: str) -> Cgroup | None:
         """None where this process may make none."""
@@ -112,6 +124,9 @@ class SandboxCgroups:
         if (cgroup := self.find(sandbox)) and not cgroup.remove():
             return False
         (self._directory / sandbox).unlink(missing_ok=True)
+        if self._processor and not any(self._directory.iterdir()):
+            with suppress(OSError):
+                self._processor.rmdir()
         return True
 
     def remove_unused(self) -> None:

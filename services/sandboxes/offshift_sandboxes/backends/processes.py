@@ -6,6 +6,8 @@ import signal
 from collections import defaultdict
 from contextlib import suppress
 
+from offshift_chassis.spawning import process_ended
+
 
 def tagged_processes(tag: str) -> dict[str, list[int]]:
     """By sandbox, the processes whose last argument is `TAG:SANDBOX`."""
@@ -16,20 +18,6 @@ def tagged_processes(tag: str) -> dict[str, list[int]]:
             if is_tagged:
                 found[sandbox.rstrip(b"\0").decode(errors="replace")].append(int(name))
     return found
-
-
-async def process_ended(pid: int, send: signal.Signals | None = None) -> None:
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
-    with suppress(ProcessLookupError):
-        pidfd = os.pidfd_open(pid)
-        try:
-            loop.add_reader(pidfd, ended.set)
-            if send:
-                signal.pidfd_send_signal(pidfd, send)
-            await ended.wait()
-        finally:
-            loop.remove_reader(pidfd)
-            os.close(pidfd)
 
 
 async def kill_tagged(tag: str, sandbox: str) -> None:
