@@ -65,8 +65,8 @@ async def replace_in_stream(bus: Bus, log: str, erased: list[bytes]) -> None:
             number, headers = found
             # Its id tells which it is. A long body is elsewhere, sealed with a key that goes with the message.
             held = _POSITION_IN_ID.search(headers)
-            if held and (line := lines.get(int(held[1]))) and not held[2]:
-                await bus.publish_event(name, log, f"{log}-{int(held[1])}-erased", line)
+            if held and (blank := lines.get(int(held[1]))) and not held[2]:
+                await bus.publish_event(name, log, f"{log}-{int(held[1])}-erased", blank)
                 await _delete_message(bus, number)
 
 
