@@ -12,6 +12,9 @@ from offshift_cli.stack.probes import PATIENCE_SECONDS
 from offshift_cli.stack.programs import find_program
 from offshift_cli.stack.record import run_directory
 
+# One may be a busy moment.
+SILENT_CHECKS = 2
+
 
 class Nats(Child):
     def __init__(self, held: ExitStack) -> None:
@@ -26,24 +29,29 @@ class Nats(Child):
             # Its own limit would be a share of the room that is free at the start, however little that is.
             "jetstream { max_file_store: 1024GB }\n"
         )
-        self._login = json.dumps(
-            {"user": "offshift", "pass": password, "verbose": False, "headers": True, "no_responders": True}
-        )
+        self._login = json.dumps({"user": "offshift", "pass": password, "verbose": False})
+        self._silent_checks = 0
         self.url = f"nats://offshift:{password}@{address}"
         command = [program, "--config", configuration, "--jetstream", "--store_dir", self._store]
         super().__init__("nats", list(map(str, command)), f"nats://{address}", {})
 
     def lasting_fault(self) -> str | None:
-        with suppress(OSError):  # One that does not answer is starting, or slow.
-            if not self._has_jetstream():
+        with suppress(OSError):  # One that does not answer at all is starting, or slow.
+            self._silent_checks = 0 if self._jetstream_answers() else self._silent_checks + 1
+            if self._silent_checks >= SILENT_CHECKS:
+                self._silent_checks = 0
                 return "has turned JetStream off, as it does on a full disk"
             if not (self._store / "jetstream").exists():
                 return "has lost its directory"
         return None
 
-    def _has_jetstream(self) -> bool:
-        with socket.create_connection(("127.0.0.1", self._port), PATIENCE_SECONDS) as connection:
-            connection.sendall(f"CONNECT {self._login}\r\nSUB info 1\r\nPUB $JS.API.INFO info 0\r\n\r\n".encode())
-            with connection.makefile("rb") as lines:
-                answer = next((line for line in lines if line.startswith((b"{", b"NATS/1.0 503"))), b"{}")
-        return answer.startswith(b"{") and "error" not in json.loads(answer)
+    def _jetstream_answers(self) -> bool:
+        address = ("127.0.0.1", self._port)
+        with socket.create_connection(address, PATIENCE_SECONDS) as connection, connection.makefile("rb") as lines:
+            connection.sendall(f"CONNECT {self._login}\r\nPING\r\n".encode())
+            if b"PONG\r\n" not in lines:
+                raise ConnectionResetError
+            connection.sendall(b"SUB info 1\r\nPUB $JS.API.INFO info 0\r\n\r\n")
+            with suppress(TimeoutError):
+                return "error" not in json.loads(next((line for line in lines if line.startswith(b"{")), b"{}"))
+        return False
