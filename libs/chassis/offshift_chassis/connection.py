@@ -5,13 +5,14 @@ import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import nats.errors
 import structlog
 from faststream.nats import NatsBroker
 from faststream.security import BaseSecurity
+from nats.aio.client import Client
 from nats.js import JetStreamContext
 from nats.js.api import StreamConfig
 from nats.js.errors import APIError, NotFoundError
@@ -87,12 +88,17 @@ class Connection:
         self._streams_made: list[datetime | None] = []
 
     @property
+    def client(self) -> Client:
+        """For requests and feeds, where FastStream's layers would cost more than all the rest."""
+        return self.broker.connection
+
+    @cached_property
     def jetstream(self) -> JetStreamContext:
-        return self.broker.connection.jetstream(timeout=2)
+        return self.client.jetstream(timeout=2)
 
     @property
     def is_up(self) -> bool:
-        return self.broker.connection.is_connected
+        return self.client.is_connected
 
     async def open(self) -> None:
         await self.broker.start()
@@ -107,7 +113,7 @@ class Connection:
                     await subscriber.stop()
         with suppress(Unavailable):
             async with reaching_nats(1):
-                await self.broker.connection.close()
+                await self.client.close()
 
     async def declare(self, declaration: Callable[[], Awaitable[object]]) -> None:
         """Run this now and after every reconnection, since the server may have come back without its data."""

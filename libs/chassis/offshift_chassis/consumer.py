@@ -104,7 +104,7 @@ async def consume(
 
     async def handle(delivery: _Delivery) -> None:
         try:
-            record = Record.model_validate_json(await bus.unpack(delivery.message))
+            record = Record.model_validate_json(await bus.unpack(delivery.message.raw_message))
             event = record.read()
         except ValidationError as error:
             return await delivery.park(describe(error).removeprefix(": "))

@@ -20,6 +20,7 @@ from offshift_chassis.bus import Bus
 from offshift_chassis.connection import Connection
 from offshift_chassis.database import Database
 from offshift_chassis.disk import free_and_total_bytes
+from offshift_chassis.neighbours import Neighbours
 from offshift_chassis.settings import Settings
 from offshift_chassis.tasks import Tasks
 
@@ -56,7 +57,7 @@ Start = Callable[[Service], Awaitable[None]]
 
 
 @asynccontextmanager
-async def connected(name: str, settings: Settings) -> AsyncIterator[Service]:
+async def connected(name: str, settings: Settings, neighbours: Neighbours | None = None) -> AsyncIterator[Service]:
     """A place on the bus under this name. Waits for NATS."""
     if not settings.nats_url:
         raise MissingSetting("nats_url")
@@ -65,7 +66,7 @@ async def connected(name: str, settings: Settings) -> AsyncIterator[Service]:
     await connection.open()
     try:
         async with AsyncExitStack() as resources, tasks:
-            yield Service(name, Bus(name, connection), tasks, resources)
+            yield Service(name, Bus(name, connection, neighbours), tasks, resources)
     finally:
         await connection.close()
 
@@ -80,10 +81,11 @@ def run_services(starts: Mapping[str, Start]) -> None:
 
 async def _run(starts: Mapping[str, Start], settings: Settings) -> None:
     started: dict[str, Service] = {}
+    neighbours = Neighbours()
 
     async def run_one(name: str) -> None:
         structlog.contextvars.bind_contextvars(service=name)
-        async with connected(name, settings) as service:
+        async with connected(name, settings, neighbours) as service:
             await starts[name](service)
             started[name] = service
             # What is loaded by now lasts. Searching it for cycles would stop the process for tens of milliseconds.

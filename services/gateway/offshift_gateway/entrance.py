@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine
 from http import HTTPStatus
 from typing import Any
 
+import structlog
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
@@ -85,8 +86,11 @@ class JsonRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def load_and_handle(request: Request) -> Response:
-            loaded = JsonRequest(request.scope, request.receive)
-            await loaded.load()
-            return await handle(loaded)
+            if session := request.path_params.get("session"):
+                structlog.contextvars.bind_contextvars(session=session[:64])
+            if self.body_field:
+                request = JsonRequest(request.scope, request.receive)
+                await request.load()
+            return await handle(request)
 
-        return load_and_handle if self.body_field else handle
+        return load_and_handle

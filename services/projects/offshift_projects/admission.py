@@ -146,11 +146,13 @@ class Admissions:
         allowance = await self._quotas.allowance("tokens", user, project)
         access = ProjectAccess(tokens_left=allowance.left, quota=allowance.refusal)
         if not (spec and project):
-            return access
+            return access.but(may_run=not spec)
         may_run = user and "run_session" in rights.permissions(user, project)
         is_given = request.secrets and may_run and has_secrets(spec, project)
         secrets = await self._values.secrets_of(project) if is_given else {}
-        return access.but(settings=project.settings.boot, variables=project.variables, secrets=secrets)
+        return access.but(
+            settings=project.settings.boot, variables=project.variables, secrets=secrets, may_run=bool(may_run)
+        )
 
     async def _spec(self, session: str) -> SessionSpec:
         """From the session's log, and not from the host that asks. It never changes."""
