@@ -7,11 +7,10 @@ from pathlib import Path
 from offshift_cli.client.actions import Actions, report, table
 from offshift_cli.client.api import Api, Json, Problem, path_of, session_path
 from offshift_cli.client.keyboard import read_file, read_secret
-from offshift_cli.client.terminal import YELLOW, notice, one_line, say
+from offshift_cli.client.terminal import one_line, say
 from offshift_cli.main import CommandError
 
 START_SECONDS = 150
-MASKED_LENGTH = 8
 SELECTORS = {
     "login": "the login's field",
     "password": "the password's field",
@@ -115,8 +114,6 @@ def _set(api: Api, options: Namespace) -> None:
     selectors = {name: value for name, value in vars(options).items() if name.endswith("_selector")}
     body = {"path": options.path, "login": options.login, "password": password, **selectors}
     api.write("PUT", _account_path(options), body)
-    if len(password) < MASKED_LENGTH:
-        notice(f"A password under {MASKED_LENGTH} characters is not masked where a page shows it.", YELLOW)
     say(f"Set. `offshift account check {options.project}` tries it.")
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from offshift_cli.client.actions import Actions, report, table
 from offshift_cli.client.api import Api, Json, Problem, path_of, session_path, with_query
 from offshift_cli.client.junit import details_of, junit_report, label_of
+from offshift_cli.client.polling import pause_since
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import GREEN, RED, YELLOW, Screen, notice, one_line
 from offshift_cli.client.waiting import await_session
 
 ENDED = ("passed", "failed", "error")
-SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.05, 1
 
 
 def eval_(argv: list[str]) -> int:
@@ -144,7 +144,7 @@ def _until(api: Api, options: Namespace, run: str, holds: Callable[[Json], objec
         while not holds(view := api.get(with_query(_path(options, run), cases="false"), patience=None)):
             if view["status"] in ("waiting", "running") and view["reason"] != said and sys.stderr.isatty():
                 notice(said := view["reason"])
-            time.sleep(min(max((time.monotonic() - began) / 100, SHORTEST_POLL_SECONDS), LONGEST_POLL_SECONDS))
+            pause_since(began)
     except KeyboardInterrupt:
         notice(f"\nIt carries on: offshift eval show {options.project} {run}", "")
         raise

@@ -9,12 +9,12 @@ from functools import partial
 from offshift_cli.client.actions import Actions, report, table
 from offshift_cli.client.api import Api, Json, path_of, with_query
 from offshift_cli.client.keyboard import read_file
+from offshift_cli.client.polling import pause_since
 from offshift_cli.client.progress import Progress, event_name
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import BOLD, DIM, GREEN, RED, YELLOW, Screen, notice, say
 from offshift_cli.main import CommandError
 
-POLL_SECONDS = 0.1
 LISTED = 1000
 REVIEWS = {
     "accept": ("accepted", "make candidates scenarios of the project"),
@@ -90,12 +90,14 @@ def _wait(api: Api, options: Namespace) -> None:
 
 
 def _until_closed(api: Api, options: Namespace, *, follow: bool) -> Json:
+    began = time.monotonic()
     while (view := api.get(_path(options), patience=None))["status"] in ("exploring", "ending"):
         if follow and view["session"]:
             follow = False
             _follow_explorer(api, view["session"])
+            began = time.monotonic()
         else:
-            time.sleep(POLL_SECONDS)
+            pause_since(began)
     (print_json if options.json else _describe)(view)
     return view
 

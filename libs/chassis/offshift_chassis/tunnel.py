@@ -23,9 +23,10 @@ HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 30.0
 
 
-async def open_tunnel(bus: Bus, place: Place, kind: Kind) -> socket.socket:
+async def open_tunnel(bus: Bus, place: Place, kind: Kind, passwords: tuple[str, ...] = ()) -> socket.socket:
     """A non-blocking Unix socket; closing it ends the tunnel. Raises a `Refusal`."""
-    request, host = OpenTunnel(sandbox=place.sandbox, tunnel=new_id(), kind=kind), subjects.host(place.host)
+    request = OpenTunnel(sandbox=place.sandbox, tunnel=new_id(), kind=kind, passwords=passwords)
+    host = subjects.host(place.host)
     end = TunnelEnd(bus, bus.name, host, request.tunnel)
     try:
         await end.listen()

@@ -38,6 +38,9 @@ class OpenTunnel(HostRequest[Done]):
 
     tunnel: Id
     kind: Kind = Field(description="To the app's port, or to the HTTP proxy for the sandbox's browser.")
+    passwords: tuple[str, ...] = Field(
+        default=(), repr=False, description="What the app may be sent, and so may print. The host masks them first."
+    )
 
 
 def subject(sender: str, receiver: str, tunnel: str) -> str:

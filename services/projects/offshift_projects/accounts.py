@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from http import HTTPStatus
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.consumer import consume
 from offshift_chassis.database import Cursor, Database
+from offshift_chassis.scrub import SAFE_LENGTH
 from offshift_contracts import accounts
 from offshift_contracts.access import OptionalSecret
 from offshift_contracts.accounts import AccountView, BrowserAccess, SignInForm, StorageState
@@ -13,7 +15,7 @@ from offshift_contracts.envelope import Record
 from offshift_contracts.ids import new_id
 from offshift_contracts.message import Done, Model
 from offshift_contracts.problems import Refusal
-from offshift_contracts.projects import ProjectDeleted
+from offshift_contracts.projects import ProjectDeleted, Scrubbed, ScrubTexts
 from offshift_projects import rights
 from offshift_projects.admission import has_secrets
 from offshift_projects.directory import DirectoryLog
@@ -53,6 +55,7 @@ class Accounts:
         bus.on(accounts.RemoveAccount, self._remove, senders={"gateway"})
         bus.on(accounts.GetBrowserAccess, self._access, senders={"browser"})
         bus.on(accounts.KeepSignIn, self._keep, senders={"browser"})
+        bus.on(ScrubTexts, self._scrub, senders={"evaluations", "sessions"})
         await consume(bus, ProjectDeleted, self._project_deleted, sender=bus.name, part="accounts", at_once=2)
 
     async def _get(self, request: accounts.GetAccount, sender: str) -> AccountView:
@@ -62,8 +65,13 @@ class Accounts:
         return (await self._read(project.id)).view()
 
     async def _set(self, request: accounts.SetAccount, sender: str) -> AccountView:
-        account = Account(revision=new_id(), form=request.form, password=request.password)
-        return await self._change_for(request.person, request.project, lambda old: account)
+        def change(old: Account) -> Account:
+            if len(request.password.strip()) < SAFE_LENGTH:
+                detail = f"a password under {SAFE_LENGTH} characters cannot be masked: give the account a longer one"
+                raise Refusal("password_too_short", f"{detail}, or take over the browser, sign in and save that")
+            return Account(revision=new_id(), form=request.form, password=request.password)
+
+        return await self._change_for(request.person, request.project, change)
 
     async def _set_state(self, request: accounts.SetStorageState, sender: str) -> AccountView:
         def change(old: Account) -> Account:
@@ -77,7 +85,7 @@ class Accounts:
     async def _access(self, request: accounts.GetBrowserAccess, sender: str) -> BrowserAccess:
         project = (await self._directory.read()).projects.get(request.spec.project_id or "")
         if not project:
-            return BrowserAccess()
+            raise Refusal("project_not_found", "the session's project was deleted", HTTPStatus.NOT_FOUND)
         # The app is sent the password, so only code that may have the project's secrets gets the account.
         if not has_secrets(request.spec, project):
             return BrowserAccess(withheld=True)
@@ -89,6 +97,12 @@ class Accounts:
             revision=account.revision,
             masks=tuple(secrets.values()),
         )
+
+    async def _scrub(self, request: ScrubTexts, sender: str) -> Scrubbed:
+        if not (project := (await self._directory.read()).projects.get(request.project_id)):
+            return Scrubbed(texts=request.texts)
+        password = (await self._read(project.id)).password
+        return Scrubbed(texts=await self._values.scrubbed(project, request.texts, password))
 
     async def _keep(self, request: accounts.KeepSignIn, sender: str) -> Done:
         await self._change(

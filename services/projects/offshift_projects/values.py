@@ -30,7 +30,6 @@ class Values:
     def register(self, bus: Bus) -> None:
         bus.on(SetValues, self._set_for_person, senders={"gateway"})
         bus.on(projects.RemoveValue, self._remove, senders={"gateway"})
-        bus.on(projects.ScrubTexts, self._scrub, senders={"evaluations", "sessions", "browser"})
 
     async def set_for_assistant(self, person: str, project: str, values: Mapping[str, str], *, secret: bool) -> None:
         """A secret needs manage_project_secrets from `person`, who gave it. A variable needs only run_session.
@@ -112,12 +111,8 @@ class Values:
 
         return await self._directory.change(request, decide)
 
-    async def _scrub(self, request: projects.ScrubTexts, sender: str) -> projects.Scrubbed:
-        project = (await self._directory.read()).projects.get(request.project_id)
-        return projects.Scrubbed(texts=await self.scrubbed(project, request.texts) if project else request.texts)
-
-    async def scrubbed(self, project: Project, texts: Sequence[str]) -> tuple[str, ...]:
-        values = tuple((await self.secrets_of(project)).values())
+    async def scrubbed(self, project: Project, texts: Sequence[str], password: str | None = None) -> tuple[str, ...]:
+        values = (*(await self.secrets_of(project)).values(), *filter(None, [password]))
         return await asyncio.to_thread(lambda: tuple(map(_scrubber(values).scrub, texts)))
 
 

@@ -31,6 +31,10 @@ class Account:
         self.state: StorageState | None = None
         self.result: SignInResult | None = None
 
+    @property
+    def passwords(self) -> tuple[str, ...]:
+        return (self._access.password,) if self._access.password else ()
+
     async def refresh(self) -> None:
         if self._spec.project_id:
             self._access = await self._bus.ask(GetBrowserAccess(spec=self._spec))

@@ -66,8 +66,7 @@ class Filmed:
 
     async def _may_be_password(self, step: Step) -> bool:
         with suppress(Error, TimeoutError):
-            fields = matches(self.window.page, step).evaluate_all(
-                "(all, css) => all.some(e => e.matches(css))", PASSWORD_FIELD
-            )
-            return bool(await asyncio.wait_for(fields, 2))
+            # Unlike a script, a count does not make Playwright load itself into the page a second time.
+            fields = matches(self.window.page, step).locator(f"css={PASSWORD_FIELD}:scope")
+            return bool(await asyncio.wait_for(fields.count(), 2))
         return True

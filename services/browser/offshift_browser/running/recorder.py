@@ -42,10 +42,9 @@ class Recorder:
         while self.has_work or not self._is_ending:
             promised, self._promised = self._promised, None
             self.wake.clear()
-            await self._store()
             if promised or not self._is_ending:
                 await self._photograph(promised)
-                await self._store()
+            await self._store()
             if not self._is_ending:
                 rest = AFTERWARDS_SECONDS if promised else None
                 await pause(self.wake, LIVE_SECONDS if self._camera.is_watched else rest)

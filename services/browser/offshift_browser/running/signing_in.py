@@ -103,9 +103,7 @@ class Form:
         if button := self._form.submit_selector:
             await self._visible(button).first.click()
         else:
-            await field.press(
-                "Enter",
-            )
+            await field.press("Enter")
         await self._window.settle()
 
     async def _require_signed_in(self) -> None:

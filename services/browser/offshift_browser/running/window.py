@@ -17,7 +17,7 @@ from playwright.async_api import (
     WebError,
 )
 
-from offshift_browser.running.chromium import Chromium
+from offshift_browser.running.chromium import CLOSE_SECONDS, Chromium
 from offshift_browser.running.site import Failed, Site
 from offshift_contracts.accounts import StorageState
 from offshift_contracts.browser import HEIGHT, WIDTH
@@ -154,8 +154,8 @@ class Window:
             lines.clear()
 
     async def close(self) -> None:
-        with suppress(Error):
-            await self.context.close()
+        with suppress(Error, TimeoutError):
+            await asyncio.wait_for(self.context.close(), CLOSE_SECONDS)
 
     async def _adopt(self, page: Page) -> None:
         async with self._adopting:

@@ -1,6 +1,7 @@
 """What can be asked of a running browser."""
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
@@ -29,6 +30,7 @@ from offshift_contracts.problems import Refusal
 from offshift_contracts.steps import Step
 
 MOST_WINDOWS, REPLAYS_AT_ONCE = 16, 4
+FROZEN_SECONDS = 30
 _START_PAGE = Step(do="navigate", value="/")
 
 
@@ -46,7 +48,7 @@ class Windows:
     @asynccontextmanager
     async def running(self, program: Path, on_crash: Callable[[], None]) -> AsyncIterator[None]:
         try:
-            async with open_chromium(program, lambda: open_tunnel(self._bus, self.place, "proxy")) as self._chromium:
+            async with open_chromium(program, self._connect) as self._chromium:
                 self._chromium.browser.on("disconnected", lambda _: on_crash())
                 try:
                     await self.account.prepare(self._chromium, self._site)
@@ -63,7 +65,8 @@ class Windows:
     async def answers(self) -> bool:
         """Playwright says nothing when its driver dies; it only refuses the next call."""
         try:
-            await (await self._chromium.browser.new_browser_cdp_session()).detach()
+            async with asyncio.timeout(FROZEN_SECONDS):
+                await (await self._chromium.browser.new_browser_cdp_session()).detach()
         except Exception:
             return False
         return True
@@ -126,6 +129,9 @@ class Windows:
     @property
     def _site(self) -> Site:
         return Site(self.place.port)
+
+    async def _connect(self) -> socket.socket:
+        return await open_tunnel(self._bus, self.place, "proxy", self.account.passwords)
 
     async def _window(self, name: str, own_origin: bool = False) -> Filmed:
         async def open_it() -> Filmed:
