@@ -101,6 +101,20 @@ def test_questions_are_answered_in_turn_and_a_secret_is_never_echoed(stack, wire
     assert state(receiver.wait(2)[1].json["task"]) == w.COMPLETED
     assert SECRET not in repr([wire.heard, stack.events(task["contextId"]), stack.logs(), receiver.calls])
 
+    told = wire.result("GetTask", id=task["id"], historyLength=100)["history"]
+    texts = [each["parts"][0]["text"].partition("\n")[0] for each in told]
+    assert texts[0] == marker and texts[2:] == ["TOKEN: (a secret)", "Any note?", "note: (declined)"]
+    assert [each["role"] for each in told] == ["ROLE_USER", "ROLE_AGENT"] * 2 + ["ROLE_USER"]
+    assert wire.result("GetTask", id=task["id"], historyLength=2)["history"] == told[-2:]
+    assert "history" not in wire.get(task) and SECRET not in wire.heard
+
+    done(stack.api.post(f"/api/v1/sessions/{task['contextId']}/erase", json={}))
+    later = Wire(stack)
+    assert state(later.result("GetTask", id=task["id"], historyLength=100)) == w.COMPLETED
+    assert state(list(later.frames("SubscribeToTask", "0", id=task["id"]))[-1][1]["statusUpdate"]) == w.COMPLETED
+    later.result("ListTasks", contextId=task["contextId"], includeArtifacts=True)
+    assert [words for words in (marker, "Used.", "The token?", "blue", "wc -c") if words in later.heard] == []
+
 
 def test_a_fatal_error_is_failed_with_its_reason(wire, make_repository):
     repository = make_repository({".offshift/setup.sh": "echo the compiler is missing; exit 3\n"})
@@ -150,6 +164,15 @@ def test_a_caller_sees_only_the_tasks_of_its_own_projects(stack, make_repository
     assert member.result("GetTaskPushNotificationConfig", **named) == config
     member.ask("DeleteTaskPushNotificationConfig", **named)
     assert member.error("GetTaskPushNotificationConfig", **named) == w.NOT_FOUND
+
+    for task in tasks[:2]:
+        member.result("CreateTaskPushNotificationConfig", taskId=task["id"], url=receiver.url)
+    with psycopg.connect(stack.database_url, autocommit=True) as database:
+        aged = "UPDATE gateway.push_configs SET ended_at = ended_at - interval '8 days' WHERE prompt = %s"
+        database.execute(aged, [first["id"].partition("-")[2]])
+    member.result("CreateTaskPushNotificationConfig", taskId=tasks[2]["id"], url=receiver.url)
+    kept = [member.result("ListTaskPushNotificationConfigs", taskId=task["id"]).get("configs") for task in tasks]
+    assert list(map(bool, kept)) == [False, True, True]
 
 
 def test_a_push_address_is_checked_before_anything_starts(stack, wire, make_repository, receiver):

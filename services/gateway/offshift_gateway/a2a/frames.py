@@ -15,11 +15,11 @@ from offshift_contracts.problems import Refusal
 from offshift_gateway.a2a.progress import Progress, news_in
 from offshift_gateway.a2a.statuses import status_of, working
 from offshift_gateway.a2a.tasks import ARTIFACTS, Tasks
+from offshift_gateway.lines import is_transcript
 from offshift_gateway.watching import Watching
 
 # Each event has a number for each artifact, then one for the status.
 STATUS_SLOT = len(ARTIFACTS)
-TRANSCRIPT = b'"type":"offshift.transcript.'
 
 
 class Frame(NamedTuple):
@@ -39,7 +39,7 @@ class Frames:
     async def rest_of(self, now: Progress) -> None:
         """Return when the task has ended or asks something."""
         if not now.is_at_rest:
-            async with aclosing(self._steps(now, quiet_until=2**63)) as steps:
+            async with aclosing(self.steps(now, quiet_until=2**63)) as steps:
                 async for progress, _, _, _ in steps:
                     if progress.is_at_rest:
                         return
@@ -57,7 +57,7 @@ class Frames:
             raise Refusal("invalid_request", "Last-Event-ID is not the id of one of this task's frames")
         then, position = Progress(now.session, now.prompt), (seen - STATUS_SLOT) // (STATUS_SLOT + 1)
         if position > 0:
-            async with aclosing(self._steps(then, quiet_until=position)) as steps:
+            async with aclosing(self.steps(then, quiet_until=position)) as steps:
                 async for progress, at, _, _ in steps:
                     then = progress
                     if at == position or then.ending:
@@ -72,7 +72,7 @@ class Frames:
     async def _after(self, before: Progress, now: Progress, seen: int) -> AsyncGenerator[Frame]:
         """To the end, or to a question that was not already answered `now`."""
         ids: dict[str, Any] = {"task_id": now.task_id, "context_id": now.session}
-        async with aclosing(self._steps(before)) as steps:
+        async with aclosing(self.steps(before)) as steps:
             async for progress, position, event, time in steps:
                 status: TaskStatus | None = None
                 if progress.standing != before.standing:
@@ -91,7 +91,7 @@ class Frames:
                     if is_last:
                         return
 
-    async def _steps(
+    async def steps(
         self, progress: Progress, quiet_until: int = 0
     ) -> AsyncGenerator[tuple[Progress, int, Message | None, datetime]]:
         """The progress after each later event. The transcript before `quiet_until` is passed over unread."""
@@ -101,7 +101,7 @@ class Frames:
             async for lines in batches:
                 for line in lines:
                     position += 1
-                    if position < quiet_until and TRANSCRIPT in line:
+                    if position < quiet_until and is_transcript(line):
                         continue
                     record = Record.model_validate_json(line)
                     progress = progress.after(event := record.read())

@@ -16,6 +16,7 @@ from offshift_contracts.ids import derived_id
 from offshift_contracts.problems import Refusal
 from offshift_gateway.a2a.errors import as_protocol_errors
 from offshift_gateway.a2a.frames import Frame, Frames
+from offshift_gateway.a2a.history import history_of
 from offshift_gateway.a2a.messages import Messages
 from offshift_gateway.a2a.progress import Progress
 from offshift_gateway.a2a.pushes import Listener, PushConfig, Pushes
@@ -52,7 +53,7 @@ class Handler(RequestHandler):
             progress = await self._take(params, context)
             if not params.configuration.return_immediately:
                 progress = await self._rested(progress)
-            return await self._tasks.whole(progress)
+            return await self._with_history(progress, params.configuration.history_length)
 
     async def on_message_send_stream(self, params: types.SendMessageRequest, context: Context) -> AsyncGenerator[Event]:
         with as_protocol_errors():
@@ -74,7 +75,7 @@ class Handler(RequestHandler):
 
     async def on_get_task(self, params: types.GetTaskRequest, context: Context) -> types.Task:
         with as_protocol_errors():
-            return await self._tasks.whole(await self._find(params.id))
+            return await self._with_history(await self._find(params.id), params.history_length)
 
     async def on_list_tasks(self, params: types.ListTasksRequest, context: Context) -> types.ListTasksResponse:
         with as_protocol_errors():
@@ -128,6 +129,12 @@ class Handler(RequestHandler):
 
     async def _find(self, task_id: str) -> Progress:
         return await self._tasks.find(*parts_of(task_id))
+
+    async def _with_history(self, progress: Progress, most: int) -> types.Task:
+        task = await self._tasks.whole(progress)
+        if most > 0:
+            task.history.extend((await history_of(self._frames, progress))[-most:])
+        return task
 
     async def _listener(self, task_id: str) -> Listener:
         return self._listener_of(await self._find(task_id))

@@ -20,6 +20,19 @@ CREATE TABLE push_configs (
     PRIMARY KEY (session, prompt, person, id)
 )
 """
+_ENDS = """
+ALTER TABLE push_configs ADD ended_at timestamptz;
+CREATE INDEX ON push_configs (ended_at) WHERE ended_at IS NOT NULL
+"""
+# A week outlasts a notification's last retry.
+_NOTE_NEWS = """
+WITH swept AS (
+    DELETE FROM push_configs
+    WHERE ended_at < now() - interval '7 days' AND (session, prompt) <> (%(session)s, %(prompt)s)
+)
+UPDATE push_configs SET ended_at = CASE WHEN %(has_ended)s THEN now() ELSE ended_at END
+WHERE session = %(session)s AND prompt = %(prompt)s RETURNING session, prompt, person, id, receiver
+"""
 _OWN = "session = %(session)s AND prompt = %(prompt)s AND person = %(person)s"
 _SET = f"""
 INSERT INTO push_configs SELECT %(session)s, %(prompt)s, %(person)s, %(id)s, %(receiver)s, %(sealed)s
@@ -65,7 +78,7 @@ class Pushes:
         self._bus, self._database, self._receivers, self._jobs = bus, database, receivers, jobs
 
     async def start(self) -> None:
-        await self._database.migrate("push_configs", [_SCHEMA])
+        await self._database.migrate("push_configs", [_SCHEMA, _ENDS])
 
     async def admit(self, config: PushConfig) -> str:
         return await self._receivers.admit(config.url, "the push notification's url")
@@ -83,7 +96,7 @@ class Pushes:
             await self.announce(listener.session, listener.prompt, pause)
 
     async def configs(self, listener: Listener) -> dict[str, PushConfig]:
-        rows = await self._database.rows(f"SELECT * FROM push_configs WHERE {_OWN} ORDER BY id", dict(listener))
+        rows = await self._database.rows(f"SELECT sealed FROM push_configs WHERE {_OWN} ORDER BY id", dict(listener))
         configs = (
             PushConfig.model_validate_json(self._receivers.unseal(row["sealed"], listener.prompt)) for row in rows
         )
@@ -96,9 +109,7 @@ class Pushes:
 
     async def announce(self, session: str, prompt: str, pause: int | None) -> None:
         """Of this pause, or with None of the end. Announcing it again adds nothing."""
-        rows = await self._database.rows(
-            "SELECT * FROM push_configs WHERE session = %s AND prompt = %s", [session, prompt]
-        )
+        rows = await self._database.rows(_NOTE_NEWS, {"session": session, "prompt": prompt, "has_ended": pause is None})
         for row in rows:
             push = Push(listener=Listener.model_validate(row), config=row["id"], pause=pause).model_dump_json()
             await self._jobs.add(

@@ -19,28 +19,28 @@ def status_of(progress: Progress) -> TaskStatus:
     if ending := progress.ending:
         status = TaskStatus(state=ENDED[ending.outcome])
         if ending.failure:
-            status.message.CopyFrom(_said(progress, "failure", Part(text=ending.failure.message)))
+            status.message.CopyFrom(said(progress, "failure", Part(text=ending.failure.message)))
             status.message.metadata["code"] = ending.failure.code
         return status
     if questions := progress.questions:
         listed = ParseDict({"data": {"questions": [each.model_dump(mode="json") for each in questions]}}, Part())
-        asking = _said(progress, f"{progress.pause}/{len(questions)}", Part(text=_readable(questions)), listed)
+        asking = said(progress, f"{progress.pause}/{len(questions)}", Part(text=_readable(questions)), listed)
         return TaskStatus(state=TaskState.TASK_STATE_INPUT_REQUIRED, message=asking)
     return TaskStatus(state=TaskState.TASK_STATE_WORKING if progress.has_turn else TaskState.TASK_STATE_SUBMITTED)
 
 
 def working(progress: Progress, position: int, kind: str, text: str) -> TaskStatus:
-    message = _said(progress, str(position), Part(text=text))
+    message = said(progress, str(position), Part(text=text))
     message.metadata["kind"] = kind
     return TaskStatus(state=TaskState.TASK_STATE_WORKING, message=message)
 
 
-def _said(progress: Progress, occasion: str, *parts: Part) -> Message:
+def said(progress: Progress, occasion: str, *parts: Part, role: Role = Role.ROLE_AGENT) -> Message:
     return Message(
         message_id=derived_id(progress.task_id, occasion),
         context_id=progress.session,
         task_id=progress.task_id,
-        role=Role.ROLE_AGENT,
+        role=role,
         parts=parts,
     )
 
