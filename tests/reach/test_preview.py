@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 import socket
 from types import SimpleNamespace
 
@@ -13,9 +12,11 @@ from playwright.async_api import async_playwright
 from starlette.responses import PlainTextResponse
 from yarl import URL
 
+from offshift_browser.settings import BrowserSettings
 from offshift_contracts.access import Authenticate
 from offshift_gateway.preview import passes
 from offshift_gateway.preview.serving import Previews
+from offshift_gateway.settings import GatewaySettings
 from tests.projects.team import Person, add_project, done
 from tests.reach.support import PORT, completed
 from tests.web.visiting import signed_in_client
@@ -47,6 +48,20 @@ def make_replica(stack, join, resources):
         return SimpleNamespace(previews=previews, url=f"http://127.0.0.1:{listener.getsockname()[1]}")
 
     return make
+
+
+@pytest.mark.parametrize(
+    ("own", "shared", "apart"),
+    [
+        ("offshift.team.example", "previews.team.example", "team-previews.example"),
+        ("team.example", "TEAM.example", "localhost"),
+        ("offshift.team.co.uk", "team.co.uk", "previews.co.uk"),
+    ],
+)
+def test_previews_may_not_share_offshifts_registered_domain(own, shared, apart):
+    assert GatewaySettings(public_url=f"https://{own}", preview_domain=apart).preview_domain == apart
+    with pytest.raises(ValueError, match="register another domain"):
+        GatewaySettings(public_url=f"https://{own}", preview_domain=shared)
 
 
 async def test_a_member_uses_the_app_until_their_right_is_taken(
@@ -107,7 +122,9 @@ async def test_a_member_uses_the_app_until_their_right_is_taken(
 async def test_in_chromium_two_apps_and_offshift_share_nothing(stack, repository, resources):
     sessions = [stack.start(repository, "true", publish=False) for _ in range(2)]
     playwright = await resources.enter_async_context(async_playwright())
-    browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-proxy-server"])
+    browser = await playwright.chromium.launch(
+        executable_path=BrowserSettings().find_chromium(), args=["--no-proxy-server"]
+    )
     resources.push_async_callback(browser.close)
     await asyncio.gather(*(completed(stack, session) for session in sessions))
     page, own = await browser.new_page(), stack.url.replace("127.0.0.1", "localhost")

@@ -1,10 +1,12 @@
 """Which of the gateway's apps answers a request. Each has its own way to tell who is asking."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 
+import structlog
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
@@ -17,6 +19,7 @@ from offshift_gateway.watching import Watching
 
 API_PATHS = ("/api/", "/healthz/", "/openapi.json/")
 A2A_PATHS = ("/a2a/", "/.well-known/agent-card.json/")
+_SESSION_PATH = re.compile(r"(?:/api/v1|/calls)?/sessions/([a-z0-9]{1,64})/")
 
 
 class OnFirstUse:
@@ -45,6 +48,9 @@ def build_front(
         if scope["type"] == "websocket":
             return await WebSocketClose()(scope, receive, send)
         path = f"{scope['path']}/"
+        if found := _SESSION_PATH.match(path):
+            # Never unbound: the server logs a failure after this returns, and each request has a task of its own.
+            structlog.contextvars.bind_contextvars(session=found[1])
         app = api if path.startswith(API_PATHS) else a2a if path.startswith(A2A_PATHS) else web
         return await app(scope, receive, send)
 

@@ -16,6 +16,7 @@ STATUS_HEADERS: dict[int, dict[str, str]] = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
 }
+FAULT = Refusal("internal_error", "the gateway failed; see its log", HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
 class Problem(BaseModel, extra="allow"):
@@ -46,7 +47,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         case HTTPException(status_code=status):
             code = HTTPStatus(status).name.lower()
             return problem_response(Refusal(code, f"the API has no such {request.method} route", status), error.headers)
-    return problem_response(Refusal("internal_error", "the gateway failed; see its log", 500))
+    return problem_response(FAULT)
 
 
 def describe_fields(errors: Sequence[Any], skip: int = 0) -> str:

@@ -42,6 +42,21 @@ class GatewaySettings(NetworkSettings):
         return str(url.origin())
 
     @model_validator(mode="after")
+    def _previews_are_apart(self) -> Self:
+        if self.preview_domain == "localhost" or not self.public_url:
+            return self
+        from publicsuffixlist import PublicSuffixList
+
+        registered = PublicSuffixList().privatesuffix
+        shared = registered(f"preview.{self.preview_domain}")
+        if shared and shared == registered(URL(self.public_url).raw_host):
+            raise ValueError(
+                f"OFFSHIFT_PREVIEW_DOMAIN and OFFSHIFT_PUBLIC_URL are both under {shared}, so an agent's app could set"
+                " cookies for offshift and its neighbours; register another domain for previews"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _oidc_is_whole(self) -> Self:
         if bool(self.oidc_issuer) != bool(self.oidc_client_id):
             raise ValueError("set both OFFSHIFT_OIDC_ISSUER and OFFSHIFT_OIDC_CLIENT_ID, or neither")

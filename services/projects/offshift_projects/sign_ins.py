@@ -63,7 +63,7 @@ class SignIns:
         raise Refusal("unknown_identity", detail, HTTPStatus.FORBIDDEN)
 
     async def _visitor(self, request: sign_in.GetVisitor, sender: str) -> sign_in.Visitor:
-        found = "SELECT * FROM sign_ins WHERE cookie = %s AND ends_at > now()"
+        found = "SELECT person, token, account FROM sign_ins WHERE cookie = %s AND ends_at > now()"
         for row in await self._database.rows(found, [digest_of(request.cookie)]):
             if row["token"]:
                 user = await self._people.holder_of(row["token"])

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from offshift_contracts.problems import Refusal
+from offshift_gateway.problems import FAULT
 from offshift_gateway.web.forms import is_from_script
 from offshift_gateway.web.rendering import page, sentence
 
@@ -42,7 +43,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         case HTTPException():
             refusal = NO_PAGE
         case _:
-            refusal = Refusal("internal_error", "the gateway failed; see its log", HTTPStatus.INTERNAL_SERVER_ERROR)
+            refusal = FAULT
     return refusal_response(request, refusal)
 
 
