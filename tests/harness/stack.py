@@ -12,6 +12,7 @@ import httpx
 
 from offshift_cli.stack.probes import is_healthy
 from offshift_cli.stack.processes import is_alive
+from tests.harness.described import check_against_description
 from tests.harness.waiting import PATIENCE, wait_until
 
 FOREIGN_PREFIXES = ("OFFSHIFT_", "ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "OPENCODE_")
@@ -99,7 +100,14 @@ class Stack:
         headers = {"Authorization": f"Bearer {self.token}"}
         # No connection is kept, so that a request after a restart never meets a dead one.
         limits = httpx.Limits(max_keepalive_connections=0)
-        return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, limits=limits, trust_env=False)
+        return httpx.Client(
+            base_url=self.url,
+            headers=headers,
+            timeout=PATIENCE,
+            limits=limits,
+            trust_env=False,
+            event_hooks={"response": [check_against_description]},
+        )
 
     def start(self, target, prompt, **body):
         """Start a session, by default with the `shell` agent, and return its id."""

@@ -50,7 +50,9 @@ class HeldAnswers:
 
     async def values(self, request: GetHeldSecrets) -> dict[str, str]:
         """Those that are still held. Of two with one name, the later in the request counts."""
-        rows = await self._database.rows("SELECT * FROM held_secrets WHERE session = %s", [request.session])
+        rows = await self._database.rows(
+            "SELECT id, name, sealed FROM held_secrets WHERE session = %s", [request.session]
+        )
         sealed = {(row["id"], row["name"]): row["sealed"] for row in rows}
         return {
             name: self._vault.unseal(sealed[secrets, name], _label(request.session, secrets, name))

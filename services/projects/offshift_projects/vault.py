@@ -97,7 +97,9 @@ class Vault:
         """The value of each id, given the label that it must have been stored with."""
         if not labels:
             return {}
-        rows = await self._database.rows("SELECT * FROM stored_values WHERE id = ANY(%s::text[])", [list(labels)])
+        rows = await self._database.rows(
+            "SELECT id, sealed FROM stored_values WHERE id = ANY(%s::text[])", [list(labels)]
+        )
         if len(rows) < len(labels):
             raise Unavailable("a key or secret is being replaced")
         return {row["id"]: self.unseal(row["sealed"], labels[row["id"]]) for row in rows}
