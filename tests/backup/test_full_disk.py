@@ -87,8 +87,8 @@ def test_a_full_disk_refuses_clearly_and_loses_nothing(disk, make_repository, re
         stack.send(old, "echo more >> work.txt", **told)
         fresh = stack.start(repository, "echo fresh > fresh.txt", **told)
         assert repository.read(stack.wait(old)["branch"], "work.txt") == "saved\nmore\n"
-        # Its sandbox may not outlast a disk with no room at all.
-        assert outcomes(ended := stack.wait(busy)) in (["cancelled", "completed"], ["failed", "failed"])
+        # Its host ends the sandbox if it finds the disk's reserve used up.
+        assert outcomes(stack.wait(busy)) in (["cancelled", "completed"], ["failed", "failed"])
         assert repository.read(stack.wait(fresh)["branch"], "fresh.txt") == "fresh\n"
         wait_until(lambda: [len(answers(receiver, session)) for session in (old, busy, fresh)] == [2, 2, 1])
         assert len(stack.api.get("/api/v1/sessions").json()["sessions"]) == 3
