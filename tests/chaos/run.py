@@ -129,7 +129,8 @@ class Run:
             self._note_progress()
 
     def _note_progress(self):
-        self._stall.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
+        if not self._stall.expired():
+            self._stall.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
 
     def _set_off_faults(self):
         self._sent += 1
