@@ -30,7 +30,8 @@ async def open_tunnel(bus: Bus, place: Place, kind: Kind, passwords: tuple[str, 
     end = TunnelEnd(bus, bus.name, host, request.tunnel)
     try:
         await end.listen()
-        await bus.ask(request, to=host)
+        # Through NATS even within one process: there, the request and its reply each follow their side's subscription.
+        await Bus(bus.name, bus.connection).ask(request, to=host)
         ours, theirs = socket_pair()
     except BaseException:
         await end.close()
@@ -50,7 +51,7 @@ class TunnelEnd:
     """One side: first `listen`, then `carry` or `close`. `moved` is called whenever bytes pass."""
 
     def __init__(self, bus: Bus, name: str, peer: str, tunnel: str, moved: Callable[[], None] = lambda: None) -> None:
-        self._nats, self._moved = bus.connection.broker.connection, moved
+        self._nats, self._moved = bus.connection.client, moved
         self._incoming, self._outgoing = subject("*", name, tunnel), subject(bus.sender, peer, tunnel)
         self._subscription: Subscription | None = None
         self._loop = asyncio.get_running_loop()
