@@ -20,7 +20,7 @@ from offshift_projects.models import PROVIDERS, Models
 from offshift_projects.state import Directory, Project, User
 from offshift_projects.vault import Vault
 
-VALUES_PER_PROJECT = 300
+VALUES_PER_PROJECT = 1000
 
 
 class Values:
