@@ -158,6 +158,6 @@ def no_such_session() -> Refusal:
 
 
 def title_of(text: str) -> str:
-    first_line = text.lstrip("\ufeff \t\r\n")[: TITLE_CHARACTERS + 1].partition("\n")[0]
+    first_line = text.lstrip("\ufeff \t\r\n").removeprefix(": ")[: TITLE_CHARACTERS + 1].partition("\n")[0]
     title = " ".join("".join(letter if letter.isprintable() else " " for letter in first_line).split())
     return title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"
