@@ -7,6 +7,13 @@ from functools import cache
 import platformdirs
 
 VERSION = "4.10.3"
+# A rule's faults have its impact, so the milder rules, which take much of the time, need not run.
+RUN = """() => {
+  const isSerious = (rule) => rule.enabled && ["serious", "critical"].includes(rule.impact)
+  const runOnly = axe._audit.rules.filter((rule) => isSerious(rule) && !rule.tags.includes("experimental"))
+  const options = { resultTypes: ["violations"], preload: false, selectors: false }
+  return axe.run({ ...options, runOnly: runOnly.map((rule) => rule.id) }).then((found) => found.violations)
+}"""
 
 
 @cache
@@ -24,18 +31,14 @@ def axe_source():
 
 async def assert_accessible(page):
     """Nothing serious in light or dark, nor on a phone, where the page must also fit the screen's width."""
-    await page.evaluate(axe_source())
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate(axe_source())
     size = page.viewport_size
     for scheme, viewport in (("dark", {"width": 375, "height": 700}), ("light", size)):
         await page.emulate_media(color_scheme=scheme)
         await page.set_viewport_size(viewport)
-        found = await page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then(r => r.violations)")
-        serious = [
-            (fault["id"], node["html"][:200], node["failureSummary"])
-            for fault in found
-            for node in fault["nodes"]
-            if fault["impact"] in ("serious", "critical")
-        ]
+        found = await page.evaluate(RUN)
+        serious = [(each["id"], node["html"][:200], node["failureSummary"]) for each in found for node in each["nodes"]]
         assert not serious, f"{page.url} in {scheme}: {serious}"
         width = await page.evaluate("document.documentElement.scrollWidth")
         assert width <= viewport["width"], f"{page.url} is {width} px wide on a screen of {viewport['width']}"

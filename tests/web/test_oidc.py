@@ -30,7 +30,7 @@ def person(stack, provider):
     """Linked by the email that the provider vouches for."""
     person = Person(stack)
     email = f"{person.name}@team.example"
-    stack.cli("user", "link", person.name, "oidc", email, check=True)
+    done(stack.api.put(f"/api/v1/users/{person.name}/identities/oidc/{email}"))
     provider.claims = {"sub": person.name, "email": email.upper(), "email_verified": True}
     provider.signing = (provider.key, "RS256")
     return person

@@ -13,6 +13,8 @@ from offshift_contracts.reports import ModelUsed, SandboxReady
 from offshift_contracts.transcript import Output, Plan, PlanStep, Text, Thought, ToolCall, ToolResult
 from offshift_contracts.values import Failure, NoteRow, Picture
 from offshift_contracts.views import SessionView
+from offshift_gateway.web.forms import Form
+from offshift_gateway.web.markup import markdown
 from offshift_gateway.web.rendering import render
 from offshift_gateway.web.sessions.highlighting import Highlighter
 from offshift_gateway.web.sessions.patches import files_of
@@ -117,6 +119,19 @@ def test_markup_in_any_event_is_shown_as_text(event):
     )
     assert ("&lt;script&gt;" in html, "<script" in html, "<img src=x" in html) == (True, False, False)
     assert len(html) < 60_000
+
+
+def test_markdown_links_only_to_the_web_and_to_mail():
+    followed = ["https://a.example/b", "HTTP://a.example", "mailto:a@a.example"]
+    others = ["cart.py", "/sign-in/oidc", "//a.example", "JavaScript:a", "data:image/png;base64,a", "ssh://a.example"]
+    html = markdown(" ".join(f"[words]({address})" for address in followed + others))
+    assert re.findall(r'href="(.*?)"', html) == followed
+    assert html.count("words") == len(followed + others)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("token\r\n", "token"), (" a b ", " a b "), ("a\r\nb\r\n", "a\nb\n")])
+def test_a_pasted_secret_loses_its_line_end_unless_it_has_several_lines(typed, meant):
+    assert Form(value=typed).secret("value") == meant
 
 
 @pytest.mark.parametrize(("address", "is_linked"), [("https://git.example/a/pull/1", True), ("javascript:a", False)])

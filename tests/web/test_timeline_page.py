@@ -5,7 +5,7 @@ from playwright.async_api import expect
 from tests.projects.team import Person, add_project
 from tests.web.axe import assert_accessible
 from tests.web.test_project_pages import press
-from tests.web.visiting import MARKUP
+from tests.web.visiting import MARKUP, signed_in_client
 
 PASTED = "pasted"
 
@@ -44,3 +44,14 @@ async def test_a_session_is_read_at_any_position_and_erased(stack, make_reposito
     await page.reload()
     await expect(page.locator("[aria-current=true]")).to_contain_text("Erased")
     assert PASTED not in await page.content()
+
+
+def test_only_the_chosen_positions_are_erased(stack, make_repository):
+    session = stack.start(make_repository(), "echo $((6 * 7))first")
+    stack.send(session, "echo $((6 * 7))second")
+    stack.wait(session)
+    [chosen] = [each["position"] for each in stack.events(session, "output") if "42first" in each["data"]["text"]]
+    with signed_in_client(stack) as client:
+        assert client.post(f"/sessions/{session}/erase", data={"positions": f" {chosen}, "}).status_code == 303
+        shown = client.get(f"/sessions/{session}").text
+    assert ("42first" in shown, "42second" in shown) == (False, True)

@@ -51,10 +51,23 @@ class Visits:
 
 
 @asynccontextmanager
-async def visiting():
+async def chromium():
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=BrowserSettings().find_chromium())
-        visits = Visits(browser)
-        yield visits
+        yield browser
         await browser.close()
+
+
+@asynccontextmanager
+async def visits_in(browser):
+    visits = Visits(browser)
+    yield visits
+    for context in browser.contexts:
+        await context.close()
     assert visits.faults == []
+
+
+@asynccontextmanager
+async def visiting():
+    async with chromium() as browser, visits_in(browser) as visits:
+        yield visits

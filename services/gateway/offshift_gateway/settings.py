@@ -49,7 +49,7 @@ class GatewaySettings(NetworkSettings):
 
         registered = PublicSuffixList().privatesuffix
         shared = registered(f"preview.{self.preview_domain}")
-        if shared and shared == registered(URL(self.public_url).raw_host):
+        if shared and shared == registered(URL(self.public_url).raw_host or ""):
             raise ValueError(
                 f"OFFSHIFT_PREVIEW_DOMAIN and OFFSHIFT_PUBLIC_URL are both under {shared}, so an agent's app could set"
                 " cookies for offshift and its neighbours; register another domain for previews"

@@ -1,4 +1,4 @@
-"""A task's history: its prompt, its questions and their answers. Only the log has them, so it is read when asked for."""
+"""A task's history: its prompt, its questions and their answers. It is read from the log, so only when asked for."""
 
 from contextlib import aclosing
 

@@ -23,6 +23,11 @@ class Form(ImmutableMultiDict[str, str]):
         """Without spaces around it; None if that leaves nothing."""
         return self.text(name).strip() or None
 
+    def secret(self, name: str) -> str:
+        """A token is often pasted with a line end. A key of several lines needs its last one."""
+        value = self.text(name)
+        return value if "\n" in value.rstrip("\n") else value.rstrip("\n")
+
     def id_for(self, person: str) -> str:
         """The same if this form, with its field `once`, is sent again unchanged."""
         return derived_id(person, self.get("once") or new_id(), repr(self.multi_items()))

@@ -22,6 +22,9 @@ def _open_tag(self: RendererHTML, tokens: Sequence[Token], index: int, options: 
     token = tokens[index]
     # A column's alignment comes as an inline style, which the pages' policy forbids.
     token.attrs.pop("style", None)
+    # Agents link to their files by path, which here would lead to a page of offshift's, or to none.
+    if not str(token.attrs.get("href")).lower().startswith(("https://", "http://", "mailto:")):
+        token.attrs.pop("href", None)
     token.attrs |= _ATTRIBUTES[token.type]
     return self.renderToken(tokens, index, options, env)
 

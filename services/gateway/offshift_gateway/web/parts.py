@@ -8,6 +8,8 @@ from offshift_gateway.preview.serving import Previews
 from offshift_gateway.settings import GatewaySettings
 from offshift_gateway.watching import Watching
 
+AGENTS = ("claude", "codex", "opencode", "shell")
+
 
 class Parts(NamedTuple):
     bus: Bus
@@ -15,3 +17,8 @@ class Parts(NamedTuple):
     settings: GatewaySettings
     rights_changes: RightsChanges
     previews: Previews
+
+
+def agent_options(parts: Parts, *, with_shell: bool = False) -> list[tuple[str, str]]:
+    names = dict.fromkeys((*AGENTS, *parts.settings.agents))
+    return [(name, name) for name in names if with_shell or name != "shell"]

@@ -11,9 +11,9 @@ from offshift_contracts.ids import Id
 from offshift_contracts.project_sandbox import GetProjectSandbox
 from offshift_contracts.scenarios import Scenario
 from offshift_gateway.web.forms import Form, done, read_form
-from offshift_gateway.web.parts import Parts
+from offshift_gateway.web.parts import Parts, agent_options
 from offshift_gateway.web.projects.fields import read_json
-from offshift_gateway.web.projects.frame import PAGE_ROWS, agent_options, project_page, read_project
+from offshift_gateway.web.projects.frame import PAGE_ROWS, project_page, read_project
 
 
 def _lines_of(scenario: Scenario) -> str:

@@ -6,9 +6,7 @@ from fastapi import Request, Response
 
 from offshift_chassis.bus import Bus
 from offshift_contracts.projects import GetProject, ProjectView
-from offshift_gateway.web.parts import Parts
 from offshift_gateway.web.rendering import page
-from offshift_gateway.web.sessions.listing import AGENTS
 
 PAGE_ROWS = 50
 
@@ -21,8 +19,3 @@ def project_page(request: Request, project: ProjectView, template: str, **values
     """The rights only choose which controls to show. Each request is checked by the service that takes it."""
     frame = {"project": project, "rights": project.permissions, "home": f"/projects/{project.project}"}
     return page(request, f"project/{template}.html", **frame, **values)
-
-
-def agent_options(parts: Parts, *, with_shell: bool = False) -> list[tuple[str, str]]:
-    names = dict.fromkeys((*AGENTS, *parts.settings.agents))
-    return [(name, name) for name in names if with_shell or name != "shell"]

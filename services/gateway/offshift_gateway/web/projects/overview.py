@@ -13,8 +13,8 @@ from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import AddProject, ListProjects
 from offshift_contracts.reading import FindSessions
 from offshift_gateway.web.forms import Form, done, read_form
-from offshift_gateway.web.parts import Parts
-from offshift_gateway.web.projects.frame import agent_options, project_page, read_project
+from offshift_gateway.web.parts import Parts, agent_options
+from offshift_gateway.web.projects.frame import project_page, read_project
 from offshift_gateway.web.rendering import page
 from offshift_gateway.web.sessions.showing import Showing
 

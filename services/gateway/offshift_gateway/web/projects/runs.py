@@ -11,8 +11,8 @@ from offshift_contracts.evaluations import CaseView, Change, ModelChoice
 from offshift_contracts.ids import Id
 from offshift_contracts.scenarios import ListScenarios
 from offshift_gateway.web.forms import done, read_form
-from offshift_gateway.web.parts import Parts
-from offshift_gateway.web.projects.frame import PAGE_ROWS, agent_options, project_page, read_project
+from offshift_gateway.web.parts import Parts, agent_options
+from offshift_gateway.web.projects.frame import PAGE_ROWS, project_page, read_project
 
 
 def _choice(word: str) -> ModelChoice:

@@ -11,9 +11,9 @@ from offshift_contracts.boots import Name
 from offshift_contracts.problems import Refusal
 from offshift_gateway.changes import change
 from offshift_gateway.web.forms import done, read_form
-from offshift_gateway.web.parts import Parts
+from offshift_gateway.web.parts import Parts, agent_options
 from offshift_gateway.web.projects.fields import changes_between, texts_of
-from offshift_gateway.web.projects.frame import agent_options, project_page, read_project
+from offshift_gateway.web.projects.frame import project_page, read_project
 
 Kind = Literal["secret", "variable"]
 _TEXTS = TypeAdapter(dict[str, str])
@@ -55,10 +55,7 @@ def values(parts: Parts) -> APIRouter:
     @router.post("/{kind}")
     async def set_value(request: Request, project: Name, kind: Kind) -> Response:
         form = await read_form(request)
-        name, value, source = form.line("name") or "", form.text("value"), form.line("source") or "entered"
-        # A token is often pasted with a line end. A key of several lines needs its last one.
-        if "\n" not in value.rstrip("\n"):
-            value = value.rstrip("\n")
+        name, value, source = form.line("name") or "", form.secret("value"), form.line("source") or "entered"
         fields = {"project": project, "secret": kind == "secret", "source": source, "values": {name: value}}
         await change(bus, request, projects.SetValues, **fields)
         is_short = kind == "secret" and source == "entered" and len(value) < SAFE_LENGTH

@@ -14,6 +14,7 @@ from offshift_chassis.chain import position_of
 from offshift_contracts.commands import GetSession, ReadLog
 from offshift_contracts.ids import Id
 from offshift_contracts.problems import Refusal
+from offshift_gateway.lines import is_transcript
 from offshift_gateway.log_routes import After, EventStream
 from offshift_gateway.permits import Permit
 from offshift_gateway.web.errors import NO_PAGE
@@ -26,7 +27,6 @@ END_RECORDS = 150
 EARLIER_RECORDS = 600
 # What arrives meanwhile shares the next frame, which bounds what a watcher costs.
 FRAME_SECONDS = 0.05
-_TRANSCRIPT = b'"type":"offshift.transcript.'
 
 
 def conversation(parts: Parts) -> APIRouter:
@@ -46,7 +46,7 @@ def conversation(parts: Parts) -> APIRouter:
         yield frame(panels=await panels())
         async with aclosing(parts.watching.follow(read)) as batches:
             async for lines in batches:
-                if changes_state := any(_TRANSCRIPT not in line[:200] for line in lines):
+                if changes_state := not all(map(is_transcript, lines)):
                     showing = await Showing.of(bus, showing.visitor, read.session)
                 entries = transcript.add(lines)
                 yield frame(

@@ -10,10 +10,9 @@ from offshift_contracts.projects import ListProjects
 from offshift_contracts.reading import SEARCH_CHARACTERS, FindSessions
 from offshift_contracts.views import Status
 from offshift_gateway.web.forms import done, read_form
-from offshift_gateway.web.parts import Parts
+from offshift_gateway.web.parts import Parts, agent_options
 from offshift_gateway.web.rendering import page
 
-AGENTS = ("claude", "codex", "opencode", "shell")
 STATES: dict[str, tuple[Status, ...]] = {
     "active": ("queued", "booting", "working", "retrying", "publishing"),
     "waiting": ("waiting",),
@@ -52,7 +51,7 @@ def listing(parts: Parts) -> APIRouter:
     async def show_form(request: Request, project: str = "") -> Response:
         projects = (await bus.ask(ListProjects(person=request.user))).projects
         targets = [each.project for each in projects if each.role != "viewer"]
-        agents = dict.fromkeys((*AGENTS, *parts.settings.agents))
+        agents = agent_options(parts, with_shell=True)
         return page(request, "start.html", targets=targets, chosen=project, agents=agents)
 
     @router.post("/sessions")

@@ -34,9 +34,11 @@ def steering(parts: Parts) -> APIRouter:
     async def answer(request: Request, session: Id, pause: int, name: str) -> Response:
         form, view = await read_form(request), await bus.ask(GetSession(person=request.user, session=session))
         value = None if "decline" in form else form.text("value")
-        # A choice comes as its number, since a browser would change the line ends in its words.
         for question in view.pause.questions if view.pause and value is not None else ():
-            if question.name == name and question.kind == "choice":
+            if question.name == name and question.kind == "secret":
+                value = form.secret("value")
+            elif question.name == name and question.kind == "choice":
+                # It comes as its number, since a browser would change the line ends in its words.
                 value = {str(number): words for number, words in enumerate(question.choices)}.get(value or "", "")
         given = GivenAnswers(pause=pause, answers=[GivenAnswer(name=name, value=value, declined=value is None)])
         await submit_answers(bus, request.user, new_id(), view, given)

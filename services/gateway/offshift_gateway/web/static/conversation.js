@@ -26,6 +26,22 @@ function moveUnderCall(entry) {
   inside.insertBefore(entry, [...inside.children].find((each) => at(each) > at(entry)) ?? null);
 }
 
+const nestLoose = () => entries.querySelectorAll(":scope > [data-under]").forEach(moveUnderCall);
+
+// A page that is left open must not grow for ever. What it drops is an earlier part again.
+function dropOldest() {
+  const most = Number(entries.dataset.most);
+  if (placed.size <= most || earlier.ariaBusy) return;
+  const kept = [...placed.values()].sort((a, b) => at(a) - at(b)).slice(-Math.ceil(most / 2));
+  placed.clear();
+  calls.clear();
+  entries.replaceChildren(...kept);
+  remember(entries);
+  nestLoose();
+  earlier.dataset.before = at(kept[0]);
+  earlier.hidden = false;
+}
+
 function addLatest(html) {
   const fresh = parse(html);
   const before = new Map([...fresh.children].map((entry) => [entry, placed.get(at(entry))]));
@@ -54,7 +70,10 @@ function onFrame(frame) {
   const wasAtEnd = isAtEnd();
   addLatest(frame.entries ?? "");
   for (const panel of [...parse(frame.panels).children]) update(byId(panel.id), panel);
-  if (wasAtEnd) scrollToEnd();
+  if (wasAtEnd) {
+    dropOldest();
+    scrollToEnd();
+  }
   toEnd.hidden = isAtEnd();
 }
 
@@ -68,7 +87,7 @@ async function showEarlier() {
     const fresh = parse(html);
     remember(fresh);
     entries.prepend(fresh);
-    entries.querySelectorAll(":scope > [data-under]").forEach(moveUnderCall);
+    nestLoose();
     earlier.dataset.before = first;
     earlier.hidden = first === 1;
     scroller.scrollTop = scroller.scrollHeight - fromEnd;
@@ -87,7 +106,7 @@ let loadedUnasked = 0;
 const sight = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && showEarlier());
 
 remember(entries);
-entries.querySelectorAll(":scope > [data-under]").forEach(moveUnderCall);
+nestLoose();
 scrollToEnd();
 sight.observe(earlier);
 earlier.addEventListener("click", () => {
