@@ -52,7 +52,7 @@ async def _neighbour(bench: Bench, target: str) -> AsyncIterator[None]:
     session = await _idle_session(bench, target)
     await bench.send(session, "100000000 0")
     yield
-    assert bench.stack.show(session)["status"] == "running", "the neighbour ended too soon"
+    assert not bench.stack.show(session)["prompts"][-1]["outcome"], "the neighbour ended too soon"
     await bench.api.post(f"{SESSIONS}/{session}/stop", raise_for_status=True)
     await asyncio.to_thread(bench.stack.wait, session)
 

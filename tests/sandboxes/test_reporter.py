@@ -2,7 +2,7 @@ import pytest
 
 from offshift_contracts.limits import EVENT_TEXT_CHARACTERS
 from offshift_contracts.reports import SandboxReady
-from offshift_contracts.transcript import Output, ToolResult
+from offshift_contracts.transcript import Output, Text, ToolResult
 from offshift_sandboxes.neighbours import CONSIDERATE_BYTES, Neighbours
 from offshift_sandboxes.record import Record
 from offshift_sandboxes.reporter import BATCH_BYTES, Reporter
@@ -28,12 +28,15 @@ def test_a_secret_that_the_output_limit_cuts_in_two_leaves_no_half():
 
 
 @pytest.mark.parametrize("kept", [0, 5, len(SECRET) - 1, len(SECRET)])
-def test_a_long_tool_result_is_cut_and_leaves_no_part_of_a_secret(kept):
+@pytest.mark.parametrize("message", [ToolResult(call="1", text=""), Text(text="")], ids=["result", "text"])
+def test_a_long_message_is_cut_and_leaves_no_part_of_a_secret(message, kept):
     reporter, before = Reporter("box", Record(masks=[SECRET]), 10**9), EVENT_TEXT_CHARACTERS - kept
-    reporter.transcribe(ToolResult(call="1", text=f"{'.' * before}{SECRET}{'.' * 100}"))
-    [report] = reporter.batch()
+    reporter.transcribe(message.but(text=f"{'.' * before}{SECRET}{'.' * 100}"))
     masked, cut = "[redacted]" * (kept == len(SECRET)), len(SECRET) + 100 - kept
-    assert report.data["text"] == f"{'.' * before}{masked}\n[cut: {cut} more characters]"
+    assert (
+        "".join(report.data["text"] for report in reporter.batch(10**9))
+        == f"{'.' * before}{masked}\n[cut: {cut} more characters]"
+    )
 
 
 def test_a_flood_comes_in_small_batches_only_while_a_neighbour_is_quietly_at_work():

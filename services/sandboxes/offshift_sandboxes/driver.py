@@ -61,7 +61,7 @@ class Driver:
         turn = self._record.turn
         if turn and not turn.over:
             turn.over, turn.kill_all = True, turn.kill_all or kill_all
-            turn.answer = limits.keep_start(self._reporter.scrubber.scrub(answer), limits.ANSWER_CHARACTERS)
+            turn.answer = self._reporter.start_of(answer, limits.ANSWER_CHARACTERS)
             turn.failure = failure and self._reporter.failure(failure.code, failure.message)
             self._programs.changed()
 

@@ -42,6 +42,12 @@ class Reporter:
             message = f"{message[:half]}\n{limits.keep_end(message[half:], half)}"
         return Failure(code=code, message=message)
 
+    def start_of(self, text: str, limit: int = limits.EVENT_TEXT_CHARACTERS) -> str:
+        """Scrubbed. What is cut off is not looked at, and the start of a secret at the cut goes with it."""
+        if len(text) <= limit:
+            return limits.keep_start(self.scrubber.scrub(text), limit)
+        return self.scrubber.split(text[:limit], final=False)[0][:limit] + limits.keep_start(text, limit)[limit:]
+
     def report(self, event: Event) -> None:
         """An event that the host made. Any words of the sandbox in it are scrubbed already."""
         self._flush_streams()
@@ -63,7 +69,9 @@ class Reporter:
             self._record.held.clear()
             message = f"output past {self._output_limit:,} bytes is left out (OFFSHIFT_OUTPUT_BYTES)"
             return self.warn(Cause.OUTPUT_CUT, message)
-        result = self._start_of(event.text) if isinstance(event, ToolResult) else ""
+        if isinstance(event, Text | Thought) and len(event.text) > limits.EVENT_TEXT_CHARACTERS:
+            event = event.but(text=self.start_of(event.text))
+        result = self.start_of(event.text) if isinstance(event, ToolResult) else ""
         if self.scrubber:
             event = self._scrubbed(event.but(text="") if result else event)
         if isinstance(event, Text | Thought | Output):
@@ -107,13 +115,6 @@ class Reporter:
         self.backlog += size + OVERHEAD_BYTES
         self.due.set()
         return size
-
-    def _start_of(self, text: str) -> str:
-        """What is cut off is not scrubbed, and the start of a secret at the cut goes with it."""
-        limit = limits.EVENT_TEXT_CHARACTERS
-        if len(text) <= limit:
-            return limits.keep_start(self.scrubber.scrub(text), limit)
-        return self.scrubber.split(text[:limit], final=False)[0][:limit] + limits.keep_start(text, limit)[limit:]
 
     def _scrubbed(self, event: TranscriptEvent) -> TranscriptEvent:
         if not isinstance(event, Output):
