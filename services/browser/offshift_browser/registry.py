@@ -19,6 +19,7 @@ CREATE TABLE browsers (
 CREATE UNIQUE INDEX ON browsers (session) WHERE ended_at IS NULL;
 CREATE INDEX ON browsers (session, started_at)
 """
+_ENTRY = "id, session, sandbox, project_id, person, start, replica, started_at, ended_at, reason"
 
 
 class Entry(Model):
@@ -49,21 +50,22 @@ class Registry:
     async def claim(self, browser: str, place: Place, person: str, start: str, replica: str) -> Entry | None:
         """None if the session has a browser already."""
         rows = await self._database.rows(
-            "INSERT INTO browsers VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING *",
+            f"INSERT INTO browsers VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING {_ENTRY}",
             [browser, place.session, place.sandbox, place.spec.project_id, person, start, replica],
         )
         return Entry(**rows[0]) if rows else None
 
     async def last(self, session: str) -> Entry | None:
         rows = await self._database.rows(
-            "SELECT * FROM browsers WHERE session = %s ORDER BY ended_at DESC NULLS FIRST LIMIT 1", [session]
+            f"SELECT {_ENTRY} FROM browsers WHERE session = %s ORDER BY ended_at DESC NULLS FIRST LIMIT 1", [session]
         )
         return Entry(**rows[0]) if rows else None
 
     async def running(self) -> list[tuple[Entry, bool]]:
         """Each with whether its replica has gone silent."""
         rows = await self._database.rows(
-            "SELECT *, alive_at < now() - make_interval(secs => %s) AS silent FROM browsers WHERE ended_at IS NULL",
+            f"SELECT {_ENTRY}, alive_at < now() - make_interval(secs => %s) AS silent FROM browsers"
+            " WHERE ended_at IS NULL",
             [SILENT_SECONDS],
         )
         return [(Entry(**row), row["silent"]) for row in rows]
@@ -91,3 +93,7 @@ class Registry:
 
     async def erase_project(self, project_id: str) -> None:
         await self._database.rows("DELETE FROM browsers WHERE project_id = %s", [project_id])
+
+    async def erase_session(self, session: str) -> None:
+        """A browser that still runs stops at its next beat, and stores nothing more."""
+        await self._database.rows("DELETE FROM browsers WHERE session = %s", [session])

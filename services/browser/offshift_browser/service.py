@@ -10,6 +10,7 @@ from offshift_browser.settings import BrowserSettings
 from offshift_chassis.consumer import consume
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
+from offshift_contracts.audit import ContentErased
 from offshift_contracts.events import SandboxReleased
 from offshift_contracts.projects import ProjectDeleted
 
@@ -31,5 +32,6 @@ async def start(service: Service) -> None:
 
     await consume(bus, SandboxReleased, browsers.sandbox_released, at_once=4)
     await consume(bus, ProjectDeleted, browsers.project_deleted, sender="projects", at_once=2)
+    await consume(bus, ContentErased, lambda event, record: registry.erase_session(record.subject), at_once=2)
     service.tasks.spawn(browsers.watch_the_others())
     service.tasks.spawn(every(SWEEP_SECONDS, lambda: registry.erase_older_than(settings.recording_days)))

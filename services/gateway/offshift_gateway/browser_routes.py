@@ -38,12 +38,12 @@ class Gestures(Body):
 
 def browser_routes(bus: Bus) -> APIRouter:
     router = APIRouter(tags=["browser"])
-    for part in (_session_routes, _recording_routes, _account_routes):
+    for part in (live_routes, recording_routes, _account_routes):
         router.include_router(part(bus))
     return router
 
 
-def _session_routes(bus: Bus) -> APIRouter:
+def live_routes(bus: Bus) -> APIRouter:
     router = APIRouter(prefix="/sessions/{session}/browser", route_class=JsonRoute)
 
     @router.get("")
@@ -106,7 +106,7 @@ def _session_routes(bus: Bus) -> APIRouter:
     return router
 
 
-def _recording_routes(bus: Bus) -> APIRouter:
+def recording_routes(bus: Bus) -> APIRouter:
     router = APIRouter(route_class=JsonRoute)
 
     @router.get("/sessions/{session}/recordings")

@@ -1,6 +1,7 @@
 """Doing one step. Tool calls and replays both come here, so what was recorded is what replays."""
 
 import asyncio
+from http import HTTPStatus
 
 from playwright.async_api import Error, Locator, Page, expect
 from playwright.async_api import TimeoutError as TimedOut
@@ -18,7 +19,8 @@ async def perform(window: Window, step: Step) -> None:
         # A page that never yields can keep Playwright from ever answering.
         async with asyncio.timeout(LOAD_SECONDS + 2 * STEP_SECONDS):
             if step.is_check:
-                return await _check(window, step)
+                await _check(window, step)
+                return _require_a_page(window, step)
             await _act(window, step)
             await window.settle()
     except (Error, TimeoutError) as error:
@@ -26,6 +28,7 @@ async def perform(window: Window, step: Step) -> None:
             raise Failed(_explain(window.page, step, error)) from None
     if window.left_for:
         raise Failed(f"{window.left_for} is outside the app")
+    _require_a_page(window, step)
     return None
 
 
@@ -38,6 +41,14 @@ def reason_of(error: Exception) -> str:
     if not isinstance(error, Error):
         return str(error) or "the page does not answer"
     return error.message.partition("\n")[0].split(": ", 1)[-1]
+
+
+def _require_a_page(window: Window, step: Step) -> None:
+    """Nothing of the app is on an error page, so any check that something is absent would pass there."""
+    if window.page.url.startswith("chrome-error:"):
+        raise Failed("the page did not load")
+    if step.do in ("expect_no_text", "expect_hidden") and window.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        raise Failed(f"the page answered {window.status}")
 
 
 async def _act(window: Window, step: Step) -> None:
