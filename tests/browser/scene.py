@@ -3,7 +3,7 @@
 import re
 import select
 import socket
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from offshift_chassis.service import connected
@@ -77,42 +77,26 @@ class Scene:
         done(self.stack.api.put(f"/api/v1/projects/{self.project}/account", json=account))
 
 
+@contextmanager
+def booted_lab(stack, repository):
+    """The project, and the session of its sandbox."""
+    project = add_project(stack, repository, {"LAB_KEY": KEY})
+    path = f"/api/v1/projects/{project}/sandbox"
+    done(stack.api.post(f"{path}/boot"))
+    session = wait_until(lambda: (view := done(stack.api.get(path)).json())["state"] == "ready" and view["session"])
+    try:
+        yield project, session
+    finally:
+        stack.api.delete(f"/api/v1/sessions/{session}/browser")
+        stack.api.delete(f"/api/v1/projects/{project}")
+
+
 @asynccontextmanager
-async def scene_on(stack, repository):
+async def scene_on(stack, project, session):
     settings = Settings(nats_url=stack.nats_url)
     async with connected("evaluations", settings) as evaluations, connected("sandboxes", settings) as sandboxes:
-        buses = {"evaluations": evaluations.bus, "sandboxes": sandboxes.bus}
-        project = add_project(stack, repository, {"LAB_KEY": KEY})
-        path = f"/api/v1/projects/{project}/sandbox"
-        done(stack.api.post(f"{path}/boot"))
-        booted = wait_until(lambda: (view := done(stack.api.get(path)).json())["state"] == "ready" and view)
-        scene = Scene(stack, buses, project, booted["session"])
-        try:
-            yield scene
-        finally:
-            stack.api.delete(f"/api/v1/projects/{scene.project}")
+        yield Scene(stack, {"evaluations": evaluations.bus, "sandboxes": sandboxes.bus}, project, session)
 
 
 def ref_of(snapshot, words, nth=0):
     return re.findall(rf"{re.escape(words)}.*?\[ref=(\w+)\]", snapshot)[nth]
-
-
-def browser_processes(service):
-    """Playwright's drivers under this process, and all that they have started."""
-    parents, commands = {}, {}
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            commands[int(process.name)] = (process / "cmdline").read_bytes()
-            parents[int(process.name)] = int((process / "stat").read_text().rpartition(")")[2].split()[1])
-    found = {pid for pid, parent in parents.items() if parent == service and b"run-driver" in commands[pid]}
-    while more := {pid for pid, parent in parents.items() if parent in found} - found:
-        found |= more
-    return {pid: commands[pid] for pid in found}
-
-
-def are_gone(processes):
-    def is_there(pid):
-        with suppress(OSError):
-            return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
-
-    return not any(map(is_there, processes))

@@ -3,6 +3,9 @@
 import asyncio
 import os
 import signal
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import psycopg
 import pytest
@@ -15,13 +18,26 @@ from offshift_contracts import browser, subjects
 from offshift_contracts.ids import new_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.steps import Step
-from tests.browser.scene import FILES, are_gone, browser_processes, scene_on
+from tests.broker.company import SERVER
+from tests.browser.processes import are_gone, browser_processes, first_with
+from tests.browser.scene import booted_lab, scene_on
 from tests.harness import eventually, wait_until
 from tests.projects.team import done
 
+CHROMIUM = b"--remote-debugging-pipe"
 
-async def test_each_ending_leaves_nothing_behind(make_stack, make_repository):
-    stack = make_stack(recording_bytes=100_000)
+
+@pytest.fixture
+def outside():
+    """A server that is not in the sandbox. It answers each request with 501 and its method."""
+    with HTTPServer((SERVER, 0), BaseHTTPRequestHandler) as server:
+        Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"{SERVER}:{server.server_port}"
+        server.shutdown()
+
+
+async def test_each_ending_leaves_nothing_behind_and_an_allowed_host_is_reached(make_stack, lab_repository, outside):
+    stack = make_stack(recording_bytes=100_000, private_hosts=outside)
     assert browser_processes(stack.pid("browser")) == {}
 
     async def ends(scene, end, reason):
@@ -36,7 +52,7 @@ async def test_each_ending_leaves_nothing_behind(make_stack, make_repository):
 
     def kill(marker):
         async def end(processes):
-            os.kill(min(pid for pid, command in processes.items() if marker in command), signal.SIGKILL)
+            os.kill(first_with(processes, marker), signal.SIGKILL)
 
         return end
 
@@ -58,19 +74,23 @@ async def test_each_ending_leaves_nothing_behind(make_stack, make_repository):
         assert 50_000 < scene.recordings()[0]["size"] <= 100_000
 
     async def release_the_sandbox(processes):
+        assert "Status: 403" in await scene.text("navigate", url=f"http://{outside}/")
+        stack.cli("project", "set", scene.project, "--allowed-host", outside, check=True)
+        assert "Unsupported method" in await scene.text("navigate", url=f"http://{outside}/")
         done(stack.api.post(f"/api/v1/projects/{scene.project}/sandbox/stop"))
 
-    async with scene_on(stack, make_repository(FILES)) as scene:
-        await ends(scene, stop_during_a_replay, "admin stopped it")
-        await ends(scene, kill(b"--remote-debugging-pipe"), "it crashed")
-        await ends(scene, kill(b"run-driver"), "it crashed")
-        scene.set_account()
-        done(stack.api.post("/api/v1/master-key/rotate"))
-        await ends(scene, kill_the_service, "the browser service stopped")
-        stack.cli("account", "check", scene.project, check=True)
-        await ends(scene, release_the_sandbox, "its sandbox is gone")
-        assert scene.minutes() == 6
-        assert stack.api.put(scene.path).json()["code"] == "sandbox_not_ready"
+    with booted_lab(stack, lab_repository) as lab:
+        async with scene_on(stack, *lab) as scene:
+            await ends(scene, stop_during_a_replay, "admin stopped it")
+            await ends(scene, kill(CHROMIUM), "it crashed")
+            await ends(scene, kill(b"run-driver"), "it crashed")
+            scene.set_account()
+            done(stack.api.post("/api/v1/master-key/rotate"))
+            await ends(scene, kill_the_service, "the browser service stopped")
+            stack.cli("account", "check", scene.project, check=True)
+            await ends(scene, release_the_sandbox, "its sandbox is gone")
+            assert scene.minutes() == 6
+            assert stack.api.put(scene.path).json()["code"] == "sandbox_not_ready"
 
     def rows_left():
         with psycopg.connect(stack.database_url) as connection:
@@ -90,6 +110,10 @@ async def test_a_replica_without_bubblewrap_serves_what_the_other_is_asked_until
         request = browser.StartBrowser(person="admin", session=scene.session, start=start)
         return await scene.buses["evaluations"].ask(request, to=subjects.replica("browser", "second"), patience=90)
 
+    async def stopped_because():
+        return (await scene.ask(browser.GetBrowser)).stopped_because
+
+    monkeypatch.setattr(life, "CHECK_SECONDS", 0.3)
     async with connected("browser", Settings(nats_url=stack.nats_url)) as replica:
         await start_of("browser")(replica)
         assert (await start_there("one")).started_now
@@ -110,17 +134,38 @@ async def test_a_replica_without_bubblewrap_serves_what_the_other_is_asked_until
             impatient.setattr("offshift_browser.running.calls.CALL_SECONDS", 1)
             await eventually(hangs)
         assert 'heading "Lab"' in await drive("/")
+
+        async def is_given_back():
+            return not (await scene.ask(browser.GetBrowser)).driver
+
+        assert done(await asyncio.to_thread(stack.api.put, f"{scene.path}/driver")).json()["driver"] == "admin"
+        monkeypatch.setattr("offshift_browser.running.driving.LAPSE_SECONDS", 0)
+        await eventually(is_given_back)
+        assert "A person used the browser meanwhile." in await drive("/")
         assert (await scene.ask(browser.StopBrowser, start="one")).running
         assert not (await scene.ask(browser.StopBrowser, start="two")).running
         assert browser_processes(os.getpid()) == {}
 
+        with monkeypatch.context() as impatient:
+            await start_there("frozen")
+            impatient.setattr("offshift_browser.running.windows.FROZEN_SECONDS", 0.2)
+            impatient.setattr("offshift_browser.running.chromium.CLOSE_SECONDS", 0.2)
+            processes = browser_processes(os.getpid())
+            os.kill(first_with(processes, CHROMIUM), signal.SIGSTOP)
+            assert await eventually(stopped_because) == "it crashed"
+            await eventually(lambda: are_gone(processes))
+
         monkeypatch.setattr(life, "MINUTE_SECONDS", 0.05)
-        done(stack.api.put(quota, json={"limit": 4}))
+        with monkeypatch.context() as later:
+            await start_there("idle")
+            await eventually(lambda: scene.minutes() > 5)
+            later.setattr(life, "monotonic", lambda: time.monotonic() + 600)
+            assert await eventually(stopped_because) == "it was not used for 600 s"
+        limit = scene.minutes() + 2
+
+        # If an earlier browser still counted its minutes, it would use these up while this one starts.
+        done(stack.api.put(quota, json={"limit": limit}))
         await start_there("three")
-
-        async def stopped_because():
-            return (await scene.ask(browser.GetBrowser)).stopped_because
-
-        assert "4 browser minutes a month, is used up" in await eventually(stopped_because)
+        assert f"{limit:g} browser minutes a month, is used up" in await eventually(stopped_because)
         assert browser_processes(os.getpid()) == {}
-    assert (scene.minutes(), stack.api.put(scene.path).status_code) == (4, 429)
+    assert (scene.minutes(), stack.api.put(scene.path).status_code) == (limit, 429)

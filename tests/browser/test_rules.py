@@ -1,5 +1,6 @@
 """What needs no browser."""
 
+import hashlib
 import os
 import socket
 
@@ -74,3 +75,11 @@ def test_the_proxy_knows_which_user_connects():
             assert owner_of_peer(accepted) == os.geteuid()
         with accepted:
             assert owner_of_peer(accepted) is None
+
+
+def test_a_cookie_that_is_renewed_with_each_answer_is_masked_and_not_remembered_for_ever():
+    masks, cookies = Masks(), [hashlib.sha512(bytes([number])).hexdigest() for number in range(256)]
+    for cookie in cookies:
+        masks.learn_cookies([cookie, "the-same-all-along"])
+        assert masks.are_in(cookie)
+    assert [masks.are_in(each) for each in (cookies[0], cookies[-100], "the-same-all-along")] == [False, True, True]

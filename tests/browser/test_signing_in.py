@@ -41,12 +41,27 @@ async def test_the_account_signs_in_and_nothing_shows_its_password_its_cookie_or
     assert "Member, mark set" in await scene.text("navigate", url="/me")
     other = scene.another()
     assert "Member, mark none" in await other.text("navigate", url="/me")
+    done(stack.api.delete(other.path))
+    stack.send(other.session, f"cat {lab.LOG}")
+    stack.wait(other.session)
+    transcript = json.dumps(stack.events(other.session))
+    assert "'password': '[redacted]'" in transcript and lab.PASSWORD not in transcript
+
+    short = stack.cli("account", "set", project, lab.LOGIN, input="admin")
+    assert (short.returncode, "under 8 characters" in short.stderr) == (1, True)
+    typed = json.dumps({"scenarios": [{"key": "a", "steps": [{"do": "expect_text", "value": lab.PASSWORD}]}]})
+    assert "holds one of the project's secrets" in stack.cli("scenario", "import", project, "-", input=typed).stderr
 
     assert (await scene.replay(Step(do="navigate", value="/out"))).passed
     assert (await scene.replay(*IS_MEMBER)).passed
     assert (await scene.replay(IS_MEMBER[0], Step(do="expect_text", value="Guest"), signed_in=False)).passed
 
-    for change, outcome in [({"password": "not-the-password"}, "failed"), ({"path": "/away"}, "unsupported")]:
+    selectors = {"login_selector": "#who", "password_selector": "#word", "submit_selector": "#next"}
+    for change, outcome in [
+        ({"path": "/steps", "signed_in_selector": "h1", **selectors}, "signed_in"),
+        ({"password": "not-the-password"}, "failed"),
+        ({"path": "/away"}, "unsupported"),
+    ]:
         scene.set_account(**change)
         assert done(stack.api.post(f"{scene.path}/sign-in")).json()["outcome"] == outcome
     done(stack.api.delete(scene.path))

@@ -4,16 +4,24 @@ import asyncio
 import base64
 import json
 
+import pytest
 from playwright.async_api import async_playwright
 
 from offshift_browser.settings import BrowserSettings
 from offshift_contracts import browser
 from offshift_contracts.ids import new_id
 from offshift_contracts.steps import Step
-from tests.browser.scene import ref_of
+from tests.browser.scene import booted_lab, ref_of
 from tests.projects.team import Person, done
 
 JPEG = b"\xff\xd8"
+
+
+@pytest.fixture(scope="module")
+def lab(stack, lab_repository):
+    """These tests share a sandbox, and a browser where they find one."""
+    with booted_lab(stack, lab_repository) as lab:
+        yield lab
 
 
 async def width_when_played(video):
@@ -28,6 +36,8 @@ async def width_when_played(video):
 
 
 async def test_what_an_agent_does_by_refs_is_recorded_as_steps_that_replay(scene, tmp_path):
+    done(scene.stack.api.delete(scene.path))
+    earlier = len(scene.recordings())
     page = await scene.text("click", ref=ref_of(await scene.text("snapshot"), 'link "Controls"'))
     page = await scene.text("click", ref=ref_of(page, 'button "Pick"', 1))
     await scene.text("verify_text", value="second")
@@ -45,7 +55,7 @@ async def test_what_an_agent_does_by_refs_is_recorded_as_steps_that_replay(scene
     assert base64.b64decode(picture.data).startswith(JPEG)
 
     assert scene.stack.cli("browser", "stop", scene.session, check=True).stdout == "Stopped: admin stopped it.\n"
-    [recording] = scene.recordings()
+    [recording] = scene.recordings()[earlier:]
     steps = [Step(**each["step"]) for each in recording["steps"]]
     assert [step.plain() for step in steps[:4]] == [
         {"do": "click", "role": "link", "name": "Controls"},
@@ -72,6 +82,11 @@ async def test_what_an_agent_does_by_refs_is_recorded_as_steps_that_replay(scene
     assert (failed.passed, failed.failed_step, failed.reason) == (False, 3, 'the text "Late error" is on the page')
     assert refused.reason.startswith('2 elements fit text "Pick"')
     assert scene.get(f"/artifacts/{failed.screenshot}").content.startswith(JPEG)
+    for way, reason in [
+        (Step(do="click", text="Dead"), "the page did not load"),
+        (Step(do="navigate", value="/broken"), "the page answered 500"),
+    ]:
+        assert (await scene.replay(steps[0], way, Step(do="expect_no_text", value="Sorry"))).reason == reason
 
     outsider, viewer = Person(scene.stack), Person(scene.stack, **{scene.project: "viewer"})
     path = f"/recordings/{failed.recording}"
@@ -124,4 +139,3 @@ async def test_typed_text_is_hidden_in_recorded_pictures_and_not_from_the_agent(
     assert one == other != longer
     await scene.text("navigate", url="/field")
     assert await seen("abcd") != await seen("wxyz")
-    done(scene.stack.api.delete(scene.path))

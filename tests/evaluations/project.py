@@ -2,6 +2,8 @@
 
 import json
 
+import psycopg
+
 from tests.harness import wait_until
 from tests.projects.team import add_project, done
 
@@ -94,3 +96,9 @@ class Project:
     def minutes(self):
         usage = self.stack.api.get("/api/v1/usage").json()["usage"]
         return sum(each["used"] for each in usage if (each["name"], each["meter"]) == (self.name, "browser_minutes"))
+
+
+def recorded(stack, run):
+    with psycopg.connect(stack.database_url) as database:
+        query = "SELECT state FROM evaluations.events WHERE originator_id = %s ORDER BY originator_version"
+        return [bytes(state).decode() for (state,) in database.execute(query, [f"run_{run}"])]

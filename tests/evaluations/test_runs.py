@@ -2,26 +2,15 @@
 
 import base64
 import json
-from contextlib import contextmanager
 from xml.etree import ElementTree
 
 from offshift_cli.demo.script import Call, Hang, Run, Say
 from offshift_contracts.ids import new_id
-from tests.evaluations.project import FILES, Project, shows
-from tests.explorations.shop import chromiums
+from tests.browser.processes import are_gone, chromiums
+from tests.evaluations.project import FILES, Project, recorded, shows
 from tests.harness import wait_until
+from tests.harness.replicas import second_replica
 from tests.projects.team import done
-
-
-@contextmanager
-def second_replica(stack):
-    servers = {"OFFSHIFT_NATS_URL": stack.nats_url, "OFFSHIFT_DATABASE_URL": stack.database_url}
-    with stack.popen("serve", "evaluations", env=servers) as replica:
-        try:
-            assert any("service_started" in line for line in replica.stderr)
-            yield
-        finally:
-            replica.terminate()
 
 
 def test_a_run_fails_and_each_answer_of_its_fix_is_verified_by_all_scenarios(stack, model, make_project, tmp_path):
@@ -59,7 +48,10 @@ def test_a_run_fails_and_each_answer_of_its_fix_is_verified_by_all_scenarios(sta
     assert stack.events(fix, "note_attached")[-1]["data"]["title"] == "The fix is verified"
     assert [each["status"] for each in project.get("runs")["runs"]] == ["passed", "failed", "failed"]
 
+    stack.send(fix, model.script(Run("echo exec sleep 600 > .offshift/start.sh"), Say("Slow.")))
+    slow = wait_until(lambda: (last := project.get("runs")["runs"][0])["status"] == "waiting" and last["run"])
     stack.send(fix, model.script(Run("echo exit 1 > .offshift/start.sh"), Say("Broken.")))
+    assert project.ended(slow)["error_code"] == "superseded"
     said = wait_until(lambda: stack.events(fix, "note_attached")[2:])[0]["data"]
     assert said["text"].startswith("The verification could not start: the boot failed: ")
 
@@ -83,6 +75,9 @@ def test_a_run_says_why_it_has_no_browser_to_use(stack, make_project):
     view = project.eval("run")[1]
     assert (view["error_code"], view["cases"][0]["result"]) == ("sign_in_failed", None)
     assert not project.browser(view["session"])["running"] and project.minutes == 1
+    elsewhere = f"{make_project().path}/runs/{view['run']}"
+    answers = [stack.api.get(elsewhere), *(stack.api.post(f"{elsewhere}/{act}", json={}) for act in ("stop", "fix"))]
+    assert [answer.json()["code"] for answer in answers] == ["run_not_found"] * 3
     done(stack.api.put(f"/api/v1/quotas/project/{project.name}/browser_minutes", json={"limit": 1}))
     assert project.eval("run")[1]["error_code"] == "quota_exceeded"
 
@@ -99,7 +94,7 @@ def test_a_prompt_is_tried_by_each_model_with_the_browser_and_the_apps_tools_and
     project = make_project({"key": "order", "prompt": prompt, "expect": expect, "rubric": rubric})
     models = [f"model-{new_id()}" for _ in range(2)]
 
-    with second_replica(stack):
+    with second_replica(stack, "evaluations"):
         status, run = project.eval("run", "--model", models[0], "--model", f"codex={models[1]}")
     assert (status, [case["model"]["agent"] for case in run["cases"]]) == (0, ["claude", "codex"]), run
     for case in run["cases"]:
@@ -113,8 +108,8 @@ def test_a_prompt_is_tried_by_each_model_with_the_browser_and_the_apps_tools_and
     assert not project.browser(run["session"])["running"]
 
 
-def test_a_run_that_is_stopped_ends_its_agent_and_leaves_a_browser_that_it_found(stack, model, make_project):
-    hang = Hang()
+def test_a_stopped_run_leaves_a_browser_that_it_found_and_a_deleted_project_does_not(stack, model, make_project):
+    hang, others = Hang(), chromiums(stack)
     project = make_project({"key": "ask", "prompt": model.script(hang), "expect": {"contains": ["a"]}})
     boot = json.loads(stack.cli("project", "boot", project.name, "--json").stdout)["session"]
     done(stack.api.put(f"/api/v1/sessions/{boot}/browser"))
@@ -126,6 +121,19 @@ def test_a_run_that_is_stopped_ends_its_agent_and_leaves_a_browser_that_it_found
     assert stack.until(agent, lambda view: view["sandbox"] == "stopped")["outcome"] == "cancelled"
     assert project.browser(boot)["running"]
 
+    def recordings():
+        return done(stack.api.get(f"/api/v1/sessions/{boot}/recordings")).json()["recordings"]
+
+    project.add({"key": "slow", "steps": [{"do": "wait", "value": "30"}, *shows("tea", "4")["steps"]]})
+    run = project.post("runs", scenarios=["slow"])["run"]
+    wait_until(lambda: any(each["title"] == "slow" for each in recordings()))
+    started = chromiums(stack) - others
+    done(stack.api.delete(project.path))
+    wait_until(lambda: "run_closed" in recorded(stack, run)[-1])
+    assert '"code":"project_deleted"' in recorded(stack, run)[-2]
+    wait_until(lambda: started and are_gone(started) and not recordings())
+    assert not stack.api.put(f"/api/v1/sessions/{boot}/browser").is_success
+
 
 def test_a_run_outlives_a_crash_and_is_shared_by_two_replicas(make_stack, make_repository):
     stack = make_stack()
@@ -134,7 +142,7 @@ def test_a_run_outlives_a_crash_and_is_shared_by_two_replicas(make_stack, make_r
     run = project.post("runs")["run"]
     first = project.until(run, lambda view: view["passed"])["cases"][0]["result"]
     stack.kill("evaluations")
-    with second_replica(stack):
+    with second_replica(stack, "evaluations"):
         stack.wait_healthy()
         view = project.ended(run)
         assert (view["reason"], view["cases"][0]["result"]) == ("4 of 4 passed", first)

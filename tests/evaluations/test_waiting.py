@@ -1,9 +1,7 @@
 """Each ending of a run that waits for its sandbox. None of them has started a browser."""
 
-import psycopg
-
-from tests.evaluations.project import FILES, Project, shows
-from tests.explorations.shop import chromiums
+from tests.browser.processes import chromiums
+from tests.evaluations.project import FILES, Project, recorded, shows
 from tests.harness import wait_until
 from tests.projects.team import done
 
@@ -73,9 +71,3 @@ def test_the_wait_times_out_across_a_restart(make_stack, make_repository):
         project, run, "wait_timed_out", "the sandbox was not ready within 3 seconds (OFFSHIFT_RUN_WAIT_SECONDS)"
     )
     assert not chromiums(stack)
-
-
-def recorded(stack, run):
-    with psycopg.connect(stack.database_url) as database:
-        query = "SELECT state FROM evaluations.events WHERE originator_id = %s ORDER BY originator_version"
-        return [bytes(state).decode() for (state,) in database.execute(query, [f"run_{run}"])]

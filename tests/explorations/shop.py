@@ -1,7 +1,6 @@
 """The sample shop as a project with a ready sandbox, driven as people drive it."""
 
 import json
-from pathlib import Path
 
 from offshift_cli.demo import shop
 from tests.harness import wait_until
@@ -10,32 +9,17 @@ from tests.projects.team import add_project, done
 SECRET = "made-up-secret-of-the-shop"
 
 
-def chromiums(stack):
-    """The ids of the Chromium processes under the stack's browser service."""
-    parents, names = {}, {}
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            name, _, rest = path.read_text().partition("(")[2].rpartition(")")
-        except OSError:
-            continue
-        parents[int(path.parent.name)], names[int(path.parent.name)] = int(rest.split()[1]), name
-    family = {stack.pid("browser")}
-    while children := {pid for pid, parent in parents.items() if parent in family} - family:
-        family |= children
-    return {pid for pid in family if "chrom" in names.get(pid, "")}
-
-
-def are_gone(pids):
-    return not any(Path(f"/proc/{pid}/exe").exists() for pid in pids)
-
-
 class Shop:
     def __init__(self, stack, model, repository):
         self.stack, self.model = stack, model
         self.name = add_project(stack, repository, {"SHOP_KEY": SECRET})
         self.path = f"/api/v1/projects/{self.name}"
         self.boot()
-        stack.cli("account", "set", self.name, shop.LOGIN, "--path", shop.SIGN_IN_PATH, input=shop.PASSWORD, check=True)
+        self.set_password(shop.PASSWORD)
+
+    def set_password(self, password):
+        account = {"path": shop.SIGN_IN_PATH, "login": shop.LOGIN, "password": password}
+        done(self.stack.api.put(f"{self.path}/account", json=account))
 
     def boot(self):
         booted = self.stack.cli("project", "boot", self.name, "--json", check=True)

@@ -1,8 +1,9 @@
 """Each ending of an exploration, with the real Claude Code and Chromium on the sample shop."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import psycopg
 import pytest
@@ -11,9 +12,11 @@ from offshift_chassis.scrub import MASK
 from offshift_cli.demo import shop as sample
 from offshift_cli.demo.script import Call, Fail, Hang, Say
 from offshift_cli.demo.shop_scripts import LIST_PRODUCTS
-from tests.explorations.shop import SECRET, Shop, are_gone, chromiums
+from tests.browser.processes import are_gone, chromiums
+from tests.explorations.shop import SECRET, Shop
 from tests.harness import Repository, wait_until
-from tests.projects.team import done
+from tests.harness.replicas import second_replica
+from tests.projects.team import add_project, done
 
 LOOK = Call("browser_snapshot", {})
 
@@ -46,6 +49,7 @@ def results(shop, exploration):
 def walk(shop, before, after=(), **options):
     """Holds the explorer between two parts of its script. Afterwards, all that it started must have been stopped."""
     hang, others, minutes = Hang(), chromiums(shop.stack), shop.minutes
+    began = time.monotonic()
     exploration = shop.explore(*before, hang, *after, **options)
     try:
         assert hang.reached.wait(120), shop.cli("show", exploration)
@@ -58,7 +62,7 @@ def walk(shop, before, after=(), **options):
         shop.closed(exploration)
     assert are_gone(started)
     assert not shop.browser_is_running
-    assert shop.minutes > minutes
+    assert 1 <= shop.minutes - minutes <= 1 + (time.monotonic() - began) // 60
     shop.stack.until(exploration, lambda view: view["sandbox"] == "stopped" and view["outcome"])
 
 
@@ -112,8 +116,11 @@ def test_a_walk_that_runs_out_of_minutes_goes_to_review_wherever_it_has_got_to(s
     assert not (chromiums(shop.stack) - others or shop.browser_is_running)
 
 
-def test_a_stopped_walk_goes_to_review(shop):
+def test_a_stopped_walk_goes_to_review_and_is_not_found_through_another_project(shop, repository):
     with walk(shop, [proposal("stopped")]) as (exploration, _):
+        elsewhere = f"/api/v1/projects/{add_project(shop.stack, repository)}/explorations/{exploration}"
+        answers = shop.stack.api.get(elsewhere), shop.stack.api.post(f"{elsewhere}/stop")
+        assert [answer.json()["code"] for answer in answers] == ["exploration_not_found"] * 2
         view = shop.cli("stop", exploration)
     assert (view["status"], view["ending"], keys(view)) == ("review", "stopped", ["stopped"])
 
@@ -136,13 +143,19 @@ def test_a_walk_that_never_begins_fails_scrubbed_and_its_browser_is_stopped(shop
     assert shop.minutes > minutes
 
 
-def test_a_browser_that_was_running_is_left(shop):
+def test_codex_and_opencode_explore_too_say_that_the_sign_in_failed_and_leave_a_browser_that_was_running(shop):
+    form = {"do": "expect_visible", "role": "button", "name": "Sign in"}
+    shop.set_password("not-the-password")
     done(shop.stack.api.put(shop.browser_path))
     try:
-        assert shop.closed(shop.explore(LOOK, Say("Seen.")))["ending"] == "finished"
-        assert shop.browser_is_running
+        for agent in ("codex", "opencode"):
+            view = shop.closed(shop.explore(LOOK, proposal("form", steps=[form]), Say("Seen."), agent=agent))
+            assert (view["ending"], view["steps_used"], view["candidates"][0]["confirmed"]) == ("finished", 1, True)
+            assert view["notice"].startswith("The test account could not sign in")
+            assert shop.browser_is_running
     finally:
         done(shop.stack.api.delete(shop.browser_path))
+        shop.set_password(sample.PASSWORD)
 
 
 def test_losing_the_sandbox_fails_it_and_deleting_the_project_stops_all(stack, model, repository):
@@ -168,10 +181,7 @@ def test_losing_the_sandbox_fails_it_and_deleting_the_project_stops_all(stack, m
 def test_two_replicas_start_one_walk_which_outlives_both_and_the_list_can_be_rebuilt(make_stack, model, repository):
     stack = make_stack(separate=True, **model.settings)
     shop = Shop(stack, model, repository)
-    servers = {"OFFSHIFT_NATS_URL": stack.nats_url, "OFFSHIFT_DATABASE_URL": stack.database_url}
-    with stack.popen("serve", "evaluations", env=servers) as replica, ExitStack() as ending:
-        ending.callback(replica.kill)
-        assert any("service_started" in line for line in replica.stderr)
+    with second_replica(stack, "evaluations") as replica:
         body = {"focus": model.script(Hang())}
         with ThreadPoolExecutor(8) as pool:
             answers = list(pool.map(lambda _: stack.api.post(f"{shop.path}/explorations", json=body), range(8)))

@@ -5,7 +5,7 @@ import json
 from offshift_cli.demo import evaluate, sample, shop
 from offshift_cli.demo.console import Console
 from offshift_contracts.ids import new_id
-from tests.explorations.shop import chromiums
+from tests.browser.processes import chromiums
 from tests.projects.team import done
 from tests.projects.test_no_secret_leaks import database_dump
 

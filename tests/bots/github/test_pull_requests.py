@@ -9,6 +9,7 @@ from offshift_contracts.people import ADMIN, AddUser
 from offshift_contracts.projects import SetMember
 from tests.bots import world
 from tests.bots.stand_in import FailAfterEffect, Hold, Outage, RateLimit
+from tests.harness.replicas import second_replica
 from tests.harness.waiting import PATIENCE
 from tests.monitoring.asking import finding
 
@@ -22,13 +23,8 @@ def stack(bot_stack):
 
 @pytest.fixture
 def second_publisher(stack):
-    servers = {"OFFSHIFT_NATS_URL": stack.nats_url, "OFFSHIFT_DATABASE_URL": stack.database_url}
-    with stack.popen("serve", "publisher", env=servers) as replica:
-        try:
-            assert any("service_started" in line for line in replica.stderr)
-            yield
-        finally:
-            replica.terminate()
+    with second_replica(stack, "publisher"):
+        yield
 
 
 def start(stack, hosted, script, person=ADMIN, **more):
