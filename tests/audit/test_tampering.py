@@ -108,6 +108,18 @@ async def test_pages_are_all_needed_and_a_selection_still_verifies(open_replica)
     assert replica.faults(await replica.export(since=middle)) == [("blanked", "long", 1)]
 
 
+async def test_a_filter_does_not_hide_an_erasure_that_nobody_recorded(open_replica):
+    replica = await open_replica()
+    await replica.append("a", *WORDS)
+    await replica.append("a", erasure(1, 1))
+    middle = datetime.now(UTC)
+    await replica.append("a", "later")
+    assert replica.faults(await replica.export(since=middle)) == []
+    second = (await replica.export())[2]
+    await replica.tamper("UPDATE events SET state = %s WHERE originator_version = 2", blanked(second, 6))
+    assert replica.faults(await replica.export(since=middle)) == [("blanked", "a", 2)]
+
+
 async def test_nothing_signs_what_was_changed_in_the_database(open_replica):
     replica = await open_replica()
     for log in ("cut", "edited", "emptied", "grown", "headless", "rechained", "whole"):

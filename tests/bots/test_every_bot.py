@@ -4,6 +4,7 @@ import pytest
 
 from offshift_cli.demo.script import Call, EndTurn, Hang, Run, Say
 from offshift_contracts.ids import new_id
+from tests.audit.traces import places_holding
 from tests.bots.stand_in import FailAfterEffect, Hold, Outage, RateLimit
 from tests.bots.world import sessions_with
 from tests.harness import wait_until
@@ -47,6 +48,13 @@ def test_a_conversation_from_the_request_to_a_stop(driver, bot_stack, model):
     driver.reply_with(thread, "Stopped.")
     assert [prompt["outcome"] for prompt in bot_stack.show(session)["prompts"]] == ["completed", "cancelled"]
     assert len(driver.settled_replies(thread)) == 5
+
+    # The bot hears each erased event again, and has nothing to say of them.
+    assert "erased the content" in bot_stack.cli("audit", "erase", session, check=True).stdout
+    driver.deliver(driver.say(thread, "And the roof"))
+    driver.reply_with(thread, "content was erased")
+    assert len(driver.settled_replies(thread)) == 6
+    assert places_holding(bot_stack, marker) == set()
 
 
 def test_repeats_rate_limits_outages_and_a_crash_give_one_session_and_one_answer(driver, bot_stack):

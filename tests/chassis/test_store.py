@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from eventsourcing.persistence import PersistenceError
 
-from offshift_chassis import chain, metrics
+from offshift_chassis import metrics
 from offshift_chassis.consumer import consume
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
@@ -13,6 +13,7 @@ from offshift_contracts.events import TurnStarted
 from offshift_contracts.message import Model
 from offshift_contracts.problems import Refusal
 from offshift_contracts.transcript import Text
+from tests.audit.chains import first_broken
 
 
 class Count(Model):
@@ -69,7 +70,7 @@ async def test_replicas_decide_on_the_newest_state_and_keep_one_chain(open_store
     assert [(await store.read("one")).state.events for store in replicas] == [60, 60]
     assert [record.data["turn"] for record in replicas[0].logs.recorder.records("one")] == list(range(60))
     lines, end = await replicas[0].logs.page("one", 0)
-    assert (end, chain.first_broken(lines.split(b"\n"))) == (60, None)
+    assert (end, first_broken(lines.split(b"\n"))) == (60, None)
 
 
 async def test_a_snapshot_gives_the_state_that_the_log_gives(open_store):
@@ -105,10 +106,10 @@ async def test_tampering_shows_and_the_table_refuses_it(open_store):
     store = await open_store()
     await append(store, *(Text(text=f'word {number} ,"hash":"') for number in range(4)))
     a, b, c, d = (await store.logs.page("one", 0))[0].split(b"\n")
-    assert chain.first_broken([a, b, c, d]) is None
-    assert chain.first_broken([a, b.replace(b"word", b"ward"), c, d]) == 2
-    assert chain.first_broken([a, b, c.replace(b'"actor":"test"', b'"actor":"else"'), d]) == 3
-    assert chain.first_broken([a, c, d]) == chain.first_broken([a, c, b, d]) == 2
+    assert first_broken([a, b, c, d]) is None
+    assert first_broken([a, b.replace(b"word", b"ward"), c, d]) == 2
+    assert first_broken([a, b, c.replace(b'"actor":"test"', b'"actor":"else"'), d]) == 3
+    assert first_broken([a, c, d]) == first_broken([a, c, b, d]) == 2
     for statement in ("UPDATE events SET state = ''", "DELETE FROM events", "TRUNCATE events"):
         with pytest.raises(PersistenceError, match="append-only"):
             await store.logs.database.rows(statement)

@@ -8,7 +8,7 @@ import time
 import psycopg
 import pytest
 
-from offshift_chassis import chain
+from tests.audit.chains import first_broken
 from tests.harness import wait_until
 from tests.sandboxes.support import (
     GATE,
@@ -141,7 +141,7 @@ def test_after_down_and_up_with_every_view_dropped_the_answers_are_the_same(make
     shutil.rmtree(next(stack.home.glob("**/jetstream")))
     stack.up()
     assert answers() == before
-    assert chain.first_broken(before[2].encode().splitlines()) is None
+    assert first_broken(before[2].encode().splitlines()) is None
 
     stack.send(sessions[0], "cp a b")
     assert {"a", "b"} < set(repository.files(stack.wait(sessions[0])["branch"]))

@@ -14,7 +14,7 @@ where E is the position of the event that records the erasure and says what data
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from hashlib import sha256
 from typing import NamedTuple
@@ -53,17 +53,6 @@ def link(
         previous = _digest(previous + header)
         records.append(b'%b,"hash":"%b",%b' % (header, previous, content))
     return records, previous
-
-
-def first_broken(records: Iterable[bytes]) -> int | None:
-    """The first position of a log whose record is not the one that was appended there."""
-    previous = GENESIS
-    for position, record in enumerate(records, 1):
-        header, last_hash, content = split(record)
-        previous = hash_after(previous, header)
-        if last_hash != previous or not matches(header, content):
-            return position
-    return None
 
 
 def split(record: bytes) -> tuple[bytes, bytes, bytes]:

@@ -66,10 +66,14 @@ async def parked_after(bus: Bus, number: int) -> AsyncIterator[ParkedMessage]:
 
 
 async def remove(bus: Bus, parked: ParkedMessage) -> None:
+    await delete_message(bus, SUBJECTS, parked.number)
+
+
+async def delete_message(bus: Bus, subject: str, number: int) -> None:
     """Does nothing if someone else just has."""
     async with reaching_nats(5):
         try:
-            await bus.connection.jetstream.delete_msg(subjects.EVENT_STREAM, parked.number)
+            await bus.connection.jetstream.delete_msg(subjects.EVENT_STREAM, number)
         except APIError:
-            if (still := await next_message(bus, SUBJECTS, parked.number - 1)) and still.seq == parked.number:
+            if (still := await next_message(bus, subject, number - 1)) and still.seq == number:
                 raise

@@ -1,21 +1,16 @@
 """Taking content out of the log's table and out of the stream, once an erasure is recorded."""
 
-import json
-import re
-from base64 import b64decode
-
 from psycopg.sql import SQL, Identifier, Literal
 
+from offshift_chassis import parking
 from offshift_chassis.bus import Bus
-from offshift_chassis.connection import reaching_nats
 from offshift_chassis.database import Cursor
 from offshift_contracts import subjects
 from offshift_contracts.audit import ContentErased
 from offshift_contracts.envelope import Record
-from offshift_contracts.problems import Unavailable
 
-_NO_MESSAGE = 10037
-_POSITION_IN_ID = re.compile(rb"Nats-Msg-Id: *[a-z0-9_]+-(\d+)(-erased)?")
+# Before the id of a blank copy. No log's name has a slash.
+_ERASED = "erased/"
 
 # It runs as the table's owner, and takes nothing from its caller but which recorded erasure to carry out.
 # The setting only opens the trigger: a role that may not update the table gains nothing by it.
@@ -60,32 +55,13 @@ async def replace_in_stream(bus: Bus, log: str, erased: list[bytes]) -> None:
         record = Record.model_validate_json(line)
         by_name.setdefault(record.type.split(".")[2], {})[record.position] = line
     for name, lines in by_name.items():
-        number = 0
-        while found := await _next_message(bus, subjects.event(bus.sender, name, log), number):
-            number, headers = found
+        subject, number = subjects.event(bus.sender, name, log), 0
+        while message := await parking.next_message(bus, subject, number):
+            assert message.seq
+            number = message.seq
             # Its id tells which it is. A long body is elsewhere, sealed with a key that goes with the message.
-            held = _POSITION_IN_ID.search(headers)
-            if held and (blank := lines.get(int(held[1]))) and not held[2]:
-                await bus.publish_event(name, log, f"{log}-{int(held[1])}-erased", blank)
-                await _delete_message(bus, number)
-
-
-async def _delete_message(bus: Bus, number: int) -> None:
-    """If another replica was quicker, this fails, and the next try finds nothing left to do."""
-    async with reaching_nats(5):
-        await bus.connection.jetstream.delete_msg(subjects.EVENT_STREAM, number)
-
-
-async def _next_message(bus: Bus, subject: str, after: int) -> tuple[int, bytes] | None:
-    """Its number and headers. The client offers this only for streams that allow direct reads."""
-    asked = json.dumps({"seq": after + 1, "next_by_subj": subject}).encode()
-    async with reaching_nats(5):
-        answer = await bus.connection.broker.connection.request(
-            f"$JS.API.STREAM.MSG.GET.{subjects.EVENT_STREAM}", asked, timeout=2
-        )
-    reply = json.loads(answer.data)
-    if error := reply.get("error"):
-        if error.get("err_code") == _NO_MESSAGE:
-            return None
-        raise Unavailable(f"NATS did not give a message: {error.get('description')}")
-    return reply["message"]["seq"], b64decode(reply["message"].get("hdrs", ""))
+            held = (message.headers or {}).get("Nats-Msg-Id", "")
+            position = parking.MessageId.read(held).position
+            if position in lines and not held.startswith(_ERASED):
+                await bus.publish_event(name, log, _ERASED + parking.event_id(log, position), lines[position])
+                await parking.delete_message(bus, subject, number)

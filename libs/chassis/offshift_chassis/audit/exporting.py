@@ -119,10 +119,10 @@ class Exports:
         wanted = _wanted(selection) if log in self._shared else []
         if wanted or selection.since or selection.until:
             for number, record in enumerate(records):
-                if _is_outside(record, wanted, selection.since, selection.until):
+                # Leaving a record out must not hide that it was edited, nor that it only claims to be erased.
+                if _is_outside(record, wanted, selection.since, selection.until) and not chain.is_erased(record):
                     records[number] = chain.header_only(record)
-                    # Leaving a record out must not hide that it was edited.
-                    if chain.is_whole(record) or chain.is_erased(record):
+                    if chain.is_whole(record):
                         withheld.add(after + number + 1)
         head = self._logs.signed_head(cursor, log) if last >= end else None
         part = Part(
