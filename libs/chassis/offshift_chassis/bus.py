@@ -62,11 +62,8 @@ class Bus:
         """
         receiver = to or request.topic
         encoded = envelope.encode(request, self.name)
-        subject, longest, neighbour = (
-            subjects.request(self.sender, receiver),
-            timeout * 4,
-            self._neighbours.free(receiver),
-        )
+        subject, neighbour = subjects.request(self.sender, receiver), self._neighbours.free(receiver)
+        longest = timeout * 4
 
         async def attempt() -> ReplyT:
             nonlocal timeout, neighbour

@@ -100,6 +100,10 @@ class Connection:
     def is_up(self) -> bool:
         return self.client.is_connected
 
+    @property
+    def is_cluster(self) -> bool:
+        return len(self.client.servers) > 1
+
     async def open(self) -> None:
         await self.broker.start()
         await self.declare(self._declare_storage)

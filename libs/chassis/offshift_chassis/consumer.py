@@ -26,6 +26,8 @@ EventT = TypeVar("EventT", bound=Event)
 # How soon another replica gets an event whose handler has died.
 ACK_WAIT_SECONDS = 6
 LONGEST_RETRY_SECONDS = 30
+# One server loses a request for events only with the connection, which ends the wait. A cluster can lose it unseen.
+PULL_SECONDS = 30
 
 
 class HandBack(Exception):
@@ -148,7 +150,7 @@ async def consume(
         subject,
         durable=durable,
         stream=JStream(subjects.EVENT_STREAM, declare=False),
-        pull_sub=PullSub(batch_size=1, timeout=ACK_WAIT_SECONDS),
+        pull_sub=PullSub(batch_size=1, timeout=ACK_WAIT_SECONDS if bus.connection.is_cluster else PULL_SECONDS),
         ack_policy=AckPolicy.MANUAL,
         no_reply=True,
         inbox_prefix=f"{subjects.inbox(bus.sender)}.".encode(),

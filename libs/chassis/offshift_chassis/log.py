@@ -1,6 +1,6 @@
 """A service's append-only logs, one for each thing that it keeps, in `eventsourcing`'s table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,14 +61,22 @@ SELECT state FROM events WHERE originator_id = %(log)s AND originator_version = 
 
 # The first record always fits, however long it is.
 _PAGE = """
-SELECT coalesce(string_agg(state, '\\x0a' ORDER BY originator_version), '') AS lines,
-       coalesce(max(originator_version), %(after)s) AS last,
-       (SELECT coalesce(max(originator_version), 0) FROM events WHERE originator_id = %(log)s) AS end
-FROM (SELECT state, originator_version,
-             sum(octet_length(state)) OVER (ORDER BY originator_version) - octet_length(state) AS bytes_before
-      FROM events WHERE originator_id = %(log)s AND originator_version > %(after)s
-      ORDER BY originator_version LIMIT %(records)s) page
-WHERE bytes_before < %(bytes)s
+SELECT last, (SELECT coalesce(max(originator_version), 0) FROM events WHERE originator_id = %(log)s) AS end,
+       ARRAY(SELECT state FROM events WHERE originator_id = %(log)s
+             AND originator_version > %(after)s AND originator_version <= last ORDER BY originator_version) AS records
+FROM (SELECT coalesce(max(originator_version), %(after)s) AS last
+      FROM (SELECT originator_version,
+                   sum(size) OVER (ORDER BY originator_version ROWS UNBOUNDED PRECEDING) - size AS bytes_before
+            FROM (SELECT originator_version, octet_length(state) AS size FROM events
+                  WHERE originator_id = %(log)s AND originator_version > %(after)s
+                  ORDER BY originator_version LIMIT %(records)s) sizes) sums
+      WHERE bytes_before < %(bytes)s) page
+"""
+
+_UNWRITTEN = """
+SELECT asked FROM unnest(%b::text[]) asked
+WHERE (SELECT max(originator_version) FROM events WHERE originator_id = asked) IS NULL
+  AND (SELECT position FROM heads WHERE log = asked) IS NULL
 """
 
 
@@ -92,7 +100,7 @@ def read_page(cursor: Cursor, log_id: str, after: int) -> tuple[bytes, int, int]
     """Some records from `after` + 1 on, one a line, the position of the last of them, and that of the log's last."""
     arguments = {"log": log_id, "after": after, "records": PAGE_RECORDS, "bytes": PAGE_BYTES}
     [row] = cursor.execute(_PAGE, arguments, binary=True).fetchall()
-    return row["lines"], row["last"], row["end"]
+    return b"\n".join(row["records"]), row["last"], row["end"]
 
 
 class Recorder(PostgresAggregateRecorder):
@@ -126,6 +134,10 @@ class Recorder(PostgresAggregateRecorder):
         """The records up to `last`, with only the last of each run of transcript, which gives the same state."""
         rows = cursor.execute(_OUTLINE, {"log": log_id, "last": last}, binary=True)
         return [Record.model_validate_json(row["state"]) for row in rows]
+
+    def unwritten(self, cursor: Cursor, log_ids: Collection[str]) -> list[str]:
+        """Those with no record, and no signed head that tells of one."""
+        return [row["asked"] for row in cursor.execute(_UNWRITTEN, [list(log_ids)])]
 
     def ends(self, cursor: Cursor, log_ids: Sequence[str]) -> dict[str, int]:
         rows = cursor.execute(

@@ -59,7 +59,7 @@ class Neighbours:
 
     def show(self, subject: str, records: list[bytes]) -> None:
         for listener in self._listeners.get(subject, ()):
-            asyncio.get_running_loop().call_soon(listener, records)
+            listener(records)
 
     @contextmanager
     def listening(self, subject: str, listener: Listener) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -166,10 +166,12 @@ class Store(Generic[S]):
                     await self._commit_and_tell(half)
                 return
             results, changes = [error] * len(batch), []
+        # Watchers first: they wait for nothing else.
+        for change in changes:
+            self._bus.connection.tasks.spawn(self._bus.publish_feed(change.log, change.records))
         for waiting, result in zip(batch, results, strict=True):
             waiting.settle(result)
         for change in changes:
-            self._bus.connection.tasks.spawn(self._bus.publish_feed(change.log, change.records))
             if change.announced:
                 self._outbox.wake.set()
                 self._committed(change)
@@ -179,6 +181,7 @@ class Store(Generic[S]):
         if self._cache_is_void:
             self._cache_is_void = False
             self._cache.clear()
+        self._load_new({waiting.log for waiting in batch if waiting.log not in self._cache})
         while True:
             changes: dict[str, Change[S]] = {}
             results = [self._decide(waiting, changes) for waiting in batch]
@@ -217,6 +220,12 @@ class Store(Generic[S]):
         change.records += records
         change.after = Head(state, head.position + len(events), last_hash, head.snapshot_at, head.unsigned)
         return change.after
+
+    def _load_new(self, logs: Collection[str]) -> None:
+        """One query for all that have never been written, where loading each would take three."""
+        if logs:
+            with self._logs.database.datastore.cursor() as cursor:
+                self._cache.update(dict.fromkeys(self._logs.recorder.unwritten(cursor, logs), Head(self._initial)))
 
     def _load(self, log: str) -> Head[S]:
         if log not in self._cache:

@@ -79,22 +79,22 @@ def log_routes(bus: Bus, watching: Watching) -> APIRouter:
     router = APIRouter(prefix="/sessions/{session}", tags=["events"])
     changes = RightsChanges(bus)
 
-    async def events(read: ReadLog, first: list[bytes]) -> AsyncGenerator[bytes]:
-        yield _as_events(first, read.after)
-        position = read.after + len(first)
+    async def events(read: ReadLog, first: LogPage) -> AsyncGenerator[bytes]:
+        position = read.after
+        async with aclosing(watching.pages(read, first, patience=None)) as pages:
+            async for page in pages:
+                records = records_of(page)
+                yield _as_events(records, position)
+                position += len(records)
         async with aclosing(watching.follow(read.but(after=position))) as batches:
             async for records in batches:
                 yield _as_events(records, position)
                 position += len(records)
 
     async def lines(read: ReadLog, page: LogPage) -> AsyncIterator[bytes]:
-        position, end = read.after, page.end
-        while page.lines:
-            yield page.lines.encode() + b"\n"
-            position += page.lines.count("\n") + 1
-            if position >= end:
-                return
-            page = await bus.ask(read.but(after=position))
+        async with aclosing(watching.pages(read, page)) as pages:
+            async for each in pages:
+                yield each.lines.encode() + b"\n"
 
     # Both routes read the first page before they answer, so that a refusal is a problem and not a broken stream.
 
@@ -105,7 +105,7 @@ def log_routes(bus: Bus, watching: Watching) -> APIRouter:
         """Each event once and in order: `id` is its position, `data` its record. The stream has no end."""
         read = ReadLog(person=request.user, session=session, after=after if last_event_id is None else last_event_id)
         permit = Permit(bus, changes, bearer_token(request.scope), read)
-        return EventStream(events(read, records_of(await bus.ask(read))), permit)
+        return EventStream(events(read, await bus.ask(read)), permit)
 
     @router.get("/log", response_class=JsonLines)
     async def read_log(request: Request, session: Id, after: After = 0) -> Response:

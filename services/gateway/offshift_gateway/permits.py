@@ -1,6 +1,7 @@
 """Keeping an open stream to the rights that its reader has now."""
 
 import asyncio
+import random
 from contextlib import suppress
 from time import monotonic
 from typing import Any
@@ -16,6 +17,8 @@ from offshift_contracts.sign_in import GetVisitor
 # The feed may lose a change, so no permit lasts longer than this.
 PERMIT_SECONDS = 3
 PAST_ANY_END = 2**62
+# A thousand streams that asked at once would time out, and ask again.
+CHECKS_AT_ONCE = 32
 
 
 class RightsChanges:
@@ -23,6 +26,7 @@ class RightsChanges:
 
     def __init__(self, bus: Bus) -> None:
         self._bus, self.next = bus, asyncio.Event()
+        self.checking = asyncio.Semaphore(CHECKS_AT_ONCE)
         self._listening: asyncio.Task[None] | None = None
 
     def listen(self) -> None:
@@ -50,10 +54,12 @@ class Permit:
     async def require(self) -> None:
         """Raises the refusal if the token or the right is gone, and waits while nobody can say."""
         while self._void.is_set() or monotonic() > self._expires:
-            void = self._changes.next
-            await self._bus.ask(self._proof, patience=None)
-            await self._bus.ask(self._read, patience=None)
-            self._void, self._expires = void, monotonic() + PERMIT_SECONDS
+            async with self._changes.checking:
+                void = self._changes.next
+                await self._bus.ask(self._proof, patience=None)
+                await self._bus.ask(self._read, patience=None)
+            # Unevenly, so that the streams of one session do not all wait for their checks at the same event.
+            self._void, self._expires = void, monotonic() + PERMIT_SECONDS * random.uniform(0.7, 1)
 
     async def require_for_ever(self, seconds: float) -> None:
         """Check at each change, and at least this often."""

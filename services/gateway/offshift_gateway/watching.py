@@ -8,11 +8,10 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
-from time import monotonic
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.chain import position_of
-from offshift_chassis.tasks import Tasks, backoff, pause, when_available
+from offshift_chassis.tasks import Tasks, backoff, when_available
 from offshift_contracts.commands import LogPage, ReadLog
 
 WINDOW_BYTES = 2 * 1024 * 1024
@@ -30,11 +29,11 @@ class Window:
 
     def __init__(self) -> None:
         self.end = 0
-        self.check_at: float
         self.watchers: set[asyncio.Event] = set()
         self.subscribed, self.unwatched = asyncio.Event(), asyncio.Event()
         self._records: OrderedDict[int, bytes] = OrderedDict()
         self._bytes = 0
+        self._timer: asyncio.TimerHandle | None = None
         self._note_activity()
 
     def add(self, batch: list[bytes]) -> None:
@@ -58,27 +57,56 @@ class Window:
         if end > self.end:
             self.end = end
             self._note_activity()
-            for watcher in self.watchers:
-                watcher.set()
+            self._wake_watchers()
 
     def take_check(self) -> bool:
         """True for the one watcher that is to look at the quiet log now."""
-        if monotonic() < self.check_at:
+        if not self._is_check_due:
             return False
-        self.check_at = monotonic() + next(self._check_pauses)
-        self._records.clear()
-        self._bytes = 0
+        # Not sooner: in a busy process many watchers may be just behind, and each would have to read the log.
+        if self._plan_check() == LAST_CHECK_SECONDS:
+            self._records.clear()
+            self._bytes = 0
         return True
 
     def _note_activity(self) -> None:
         self._check_pauses = backoff(FIRST_CHECK_SECONDS, LAST_CHECK_SECONDS)
-        self.check_at = monotonic() + next(self._check_pauses)
+        self._plan_check()
+
+    def _plan_check(self) -> float:
+        """One timer for all watchers. One each would be a fifth of what an event costs them."""
+        if self._timer:
+            self._timer.cancel()
+        self._is_check_due, seconds = False, next(self._check_pauses)
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._call_for_check)
+        return seconds
+
+    def _call_for_check(self) -> None:
+        self._is_check_due = True
+        self._wake_watchers()
+
+    def _wake_watchers(self) -> None:
+        for watcher in self.watchers:
+            watcher.set()
 
 
 class Watching:
     def __init__(self, bus: Bus, tasks: Tasks) -> None:
         self._bus, self._tasks = bus, tasks
         self._windows: dict[str, Window] = {}
+
+    async def pages(self, read: ReadLog, page: LogPage, patience: float | None = 15) -> AsyncGenerator[LogPage]:
+        """`page`, which answered `read`, and those up to the end that it names. One is read ahead."""
+        position, end = read.after, page.end
+        while page.lines and (position := position + page.lines.count("\n") + 1) < end:
+            ahead = asyncio.create_task(self._bus.ask(read.but(after=position), patience=patience))
+            try:
+                yield page
+                page = await ahead
+            finally:
+                ahead.cancel()
+        if page.lines:
+            yield page
 
     async def follow(self, read: ReadLog) -> AsyncGenerator[list[bytes]]:
         """The records after `read.after`, in batches, for ever and through any outage."""
@@ -96,7 +124,8 @@ class Watching:
                 if position < window.end or window.take_check():
                     records = await self._read(read.but(after=position), window)
                 else:
-                    await pause(wake, window.check_at - monotonic())
+                    await wake.wait()
+                    wake.clear()
 
     async def _read(self, read: ReadLog, window: Window) -> list[bytes]:
         page = await self._bus.ask(read, patience=None)

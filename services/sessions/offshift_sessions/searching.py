@@ -10,6 +10,7 @@ from offshift_contracts.reading import FindSessions, FoundSessions, ReadLogBack
 from offshift_contracts.views import SessionSummary
 
 MOST_NEEDING = 200
+_LIKE_ESCAPES = {ord(special): f"\\{special}" for special in "\\%_"}
 _BY: dict[str | None, LiteralString] = {
     None: "true",
     "people": "owner IS NOT NULL",
@@ -36,11 +37,15 @@ def _folded(text: str) -> str:
     return text.casefold().replace("\0", " ")
 
 
+def _patterns(words: str) -> list[str]:
+    return [f"%{word.translate(_LIKE_ESCAPES)}%" for word in _folded(words).split()]
+
+
 async def find(
     database: Database, asked: FindSessions, readable: Sequence[str] | None, answerable: Sequence[str] | None
 ) -> FoundSessions:
     """`readable` and `answerable` are ids of projects, or None for all."""
-    values = asked.model_dump() | {"statuses": list(asked.statuses), "words": _folded(asked.words).split()}
+    values = asked.model_dump() | {"statuses": list(asked.statuses), "words": _patterns(asked.words)}
     values |= {"readable": list(readable or ()), "answerable": list(answerable or ())}
     values["project"] = _folded(asked.project or "")
     scope: LiteralString = "true" if readable is None else "project_id = ANY(%(readable)s::text[])"
@@ -48,7 +53,7 @@ async def find(
     needs: LiteralString = f"(status = 'waiting' AND {may_answer})"
     matching: list[LiteralString] = [scope]
     if asked.words.strip():
-        matching.append("(SELECT bool_and(strpos(words, word) > 0) FROM unnest(%(words)s::text[]) word)")
+        matching.append("words LIKE ALL(%(words)s::text[])")
     if asked.project:
         matching.append("project = %(project)s")
     if asked.statuses:

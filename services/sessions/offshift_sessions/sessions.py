@@ -9,6 +9,7 @@ from offshift_chassis.database import Cursor
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_chassis.store import Change, Head, Store
+from offshift_chassis.tasks import when_available
 from offshift_contracts import subjects
 from offshift_contracts.hosting import WakeSandbox
 from offshift_contracts.message import Event
@@ -20,6 +21,8 @@ from offshift_sessions.core.evolve import evolve
 from offshift_sessions.core.state import Session
 from offshift_sessions.execution import ExecutionSwitch
 from offshift_sessions.views import Views
+
+ROWS_AT_ONCE = 200
 
 
 class Sessions:
@@ -66,13 +69,23 @@ class Sessions:
     async def rebuild_views(self) -> None:
         await self._store.forget()
         await self.views.clear()
-        await self.fill_views()
+        await self._write_missing_rows()
 
     async def fill_views(self) -> None:
-        database = self.logs.database
-        while missing := await self.views.missing():
-            heads = await database.call(lambda: [self._store.replay(session) for session in sorted(missing)])
-            await database.transact(lambda cursor: self.views.write(cursor, heads))  # noqa: B023
+        """The search for missing rows reads every session, so a start waits for it only if there is no row at all."""
+        if await self.views.newest(None, 1, None):
+            self._bus.connection.tasks.spawn(when_available(self._write_missing_rows))
+        else:
+            await self._write_missing_rows()
+
+    async def _write_missing_rows(self) -> None:
+        missing = await self.views.missing()
+        for start in range(0, len(missing), ROWS_AT_ONCE):
+            await self._write_rows(missing[start : start + ROWS_AT_ONCE])
+
+    async def _write_rows(self, sessions: Sequence[str]) -> None:
+        heads = await self.logs.database.call(lambda: [self._store.replay(session) for session in sessions])
+        await self.logs.database.transact(lambda cursor: self.views.write(cursor, heads))
 
     def _project(self, cursor: Cursor, changes: Sequence[Change[Session]]) -> None:
         self.views.write(cursor, [change.after for change in changes])

@@ -81,13 +81,13 @@ class Views:
         cursor.execute(_UPSERT, [self._lease_seconds, *map(list, columns)])
 
     async def missing(self) -> list[str]:
-        """Some of the sessions that have a log and no row."""
+        """The sessions that have a log and no row, in the order in which a commit locks rows."""
         rows = await self._database.rows(
             "SELECT originator_id FROM events WHERE originator_version = 1 AND topic LIKE %s"
-            " AND NOT EXISTS (SELECT FROM sessions WHERE id = originator_id) LIMIT 200",
+            " AND NOT EXISTS (SELECT FROM sessions WHERE id = originator_id)",
             [f"%.{SessionStarted.message_name}.%"],
         )
-        return [row["originator_id"] for row in rows]
+        return sorted(row["originator_id"] for row in rows)
 
     async def newest(
         self, after: str | None, limit: int, project_ids: Sequence[str] | None

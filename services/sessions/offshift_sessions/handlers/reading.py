@@ -30,7 +30,9 @@ class ReadingHandlers:
         return SessionList(sessions=await self._sessions.views.newest(request.after, request.limit, grant.project_ids))
 
     async def _read_log(self, request: commands.ReadLog, caller: str) -> commands.LogPage:
-        await authorized(self._sessions, self._bus, request, caller, "read_project")
+        head, _ = await authorized(self._sessions, self._bus, request, caller, "read_project")
+        if request.after >= head.position:
+            return commands.LogPage(lines="", end=head.position)
         lines, end = await self._sessions.logs.page(request.session, request.after)
         return commands.LogPage(lines=lines.decode(), end=end)
 
