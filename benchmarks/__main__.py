@@ -7,7 +7,19 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import browsing, crowding, events, failures, features, footprint, pages, scenarios, starting
+from benchmarks import (
+    auditing,
+    browsing,
+    crowding,
+    events,
+    failures,
+    features,
+    footprint,
+    growth,
+    pages,
+    scenarios,
+    starting,
+)
 from benchmarks.bench import Figure, open_bench
 from benchmarks.peer import measures as peer_measures
 from benchmarks.peer import server as peer
@@ -19,7 +31,8 @@ MEASURES = {
         *(events.throughput, events.latency, events.reading, events.joining, failures.failures),
         *(footprint.up, footprint.idle, footprint.show),
         *(crowding.flood, crowding.many_secrets, crowding.huge_messages, crowding.many_sandboxes),
-        *(features.commands, features.a2a, features.saving, features.bots),
+        *(growth.many_watchers, growth.many_sessions, growth.long_session),
+        *(features.commands, features.a2a, features.saving, features.bots, auditing.audit),
         *(browsing.browser_tools, scenarios.scenarios, pages.opening),
     )
 }

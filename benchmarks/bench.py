@@ -20,7 +20,7 @@ SETTLED = b'"offshift.session.prompt_settled.'
 OUTPUT = b'"offshift.transcript.output.'
 TICKER = Path(__file__).with_name("ticker.py")
 # All else is as it comes. The largest measure needs more sandboxes than a host takes by default.
-SETTINGS = {"agents": {"ticker": ["python3", TICKER.name]}, "max_sandboxes": 20}
+SETTINGS = {"agents": {"ticker": ["python3", TICKER.name]}, "max_sandboxes": 20, "max_spares": None}
 
 
 class Figure(NamedTuple):
@@ -54,8 +54,8 @@ class Bench:
             return str((await response.json())["session"])
 
     @asynccontextmanager
-    async def watch(self, session: str) -> AsyncIterator["Watcher"]:
-        async with self.api.get(f"{SESSIONS}/{session}/events", raise_for_status=True) as response:
+    async def watch(self, session: str, after: int = 0) -> AsyncIterator["Watcher"]:
+        async with self.api.get(f"{SESSIONS}/{session}/events?after={after}", raise_for_status=True) as response:
             yield Watcher(response.content)
 
 
@@ -95,7 +95,8 @@ async def open_bench(directory: Path) -> AsyncIterator[Bench]:
         Stack(directory / "state", **SETTINGS, **model.settings) as stack,
     ):
         headers = {"Authorization": f"Bearer {stack.token}"}
-        async with aiohttp.ClientSession(stack.url, headers=headers, read_bufsize=2**22) as api:
+        unlimited = aiohttp.TCPConnector(limit=0)
+        async with aiohttp.ClientSession(stack.url, connector=unlimited, headers=headers, read_bufsize=2**22) as api:
             yield Bench(directory, stack, model, api)
 
 

@@ -6,7 +6,7 @@ import statistics
 import time
 from contextlib import AsyncExitStack
 
-from benchmarks.bench import OUTPUT, SESSIONS, Bench, Figure, Figures, median_of
+from benchmarks.bench import OUTPUT, SESSIONS, Bench, Figure, Figures, Watcher, median_of
 
 SENT = re.compile(rb'"sent":([\d.]+)')
 THROUGHPUT = {1: "events, 1 session", 20: "events, 20 sessions"}
@@ -20,6 +20,12 @@ def percentiles(rate: int, seconds: list[float]) -> list[Figure]:
     return [Figure(f"event to client at {rate:,} a second, p{rank}", 1000 * cuts[rank - 1], "ms") for rank in (50, 99)]
 
 
+def journeys_seen(watchers: list[Watcher]) -> list[tuple[float, float]]:
+    return [
+        (float(sent), arrived) for each in watchers for arrived, lines in each.arrivals for sent in SENT.findall(lines)
+    ]
+
+
 async def _journeys(bench: Bench, *, sessions: int, count: int, rate: int = 0) -> list[tuple[float, float]]:
     """When each event was sent and when it arrived. A first prompt takes the boot out of the figure."""
     repository = bench.repository()
@@ -31,9 +37,7 @@ async def _journeys(bench: Bench, *, sessions: int, count: int, rate: int = 0) -
             watcher.arrivals.clear()
         sending = (bench.send(session, f"{count} {rate}") for session in ids)
         await asyncio.gather(*sending, *(watcher.completed() for watcher in watchers))
-    journeys = [
-        (float(sent), arrived) for each in watchers for arrived, lines in each.arrivals for sent in SENT.findall(lines)
-    ]
+    journeys = journeys_seen(watchers)
     assert len(journeys) == sessions * count, f"{len(journeys)} events came, of {sessions * count}"
     return journeys
 
