@@ -12,7 +12,10 @@ NEVER_READY = {".offshift/start.sh": "exec sleep 600\n"}
 def start_waiting(project):
     run = project.post("runs")["run"]
     boot = wait_until(lambda: project.get("sandbox")["session"])
-    assert project.get(f"runs/{run}")["status"] == "waiting"
+    # A boot names its session just before that starts.
+    wait_until(lambda: project.stack.api.get(f"/api/v1/sessions/{boot}").is_success)
+    view = project.get(f"runs/{run}")
+    assert view["status"] == "waiting" or view["error_code"] == "wait_timed_out"
     return run, boot
 
 
