@@ -103,7 +103,7 @@ def test_questions_are_answered_in_turn_and_a_secret_is_never_echoed(stack, wire
 
     told = wire.result("GetTask", id=task["id"], historyLength=100)["history"]
     texts = [each["parts"][0]["text"].partition("\n")[0] for each in told]
-    assert texts[0] == marker and texts[2:] == ["TOKEN: (a secret)", "Any note?", "note: (declined)"]
+    assert texts[0] == marker and texts[2:] == ["TOKEN: (a secret)", "Any note?", "colour: blue"]
     assert [each["role"] for each in told] == ["ROLE_USER", "ROLE_AGENT"] * 2 + ["ROLE_USER"]
     assert wire.result("GetTask", id=task["id"], historyLength=2)["history"] == told[-2:]
     assert "history" not in wire.get(task) and SECRET not in wire.heard

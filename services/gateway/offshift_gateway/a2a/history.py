@@ -1,6 +1,7 @@
 """A task's history: its prompt, its questions and their answers. It is read from the log, so only when asked for."""
 
 from contextlib import aclosing
+from operator import attrgetter
 
 from a2a.types import Message, Part, Role
 
@@ -20,7 +21,7 @@ async def history_of(frames: Frames, now: Progress) -> list[Message]:
                 case events.PromptQueued(prompt=now.prompt):
                     history.append(said(now, str(position), Part(text=event.text), role=Role.ROLE_USER))
                 case events.InputAnswered(pause=before.pause):
-                    parts = (Part(text=_readable(answer)) for answer in event.answers)
+                    parts = (Part(text=_readable(answer)) for answer in sorted(event.answers, key=attrgetter("name")))
                     history.append(said(now, str(position), *parts, role=Role.ROLE_USER))
             if progress.questions and progress.questions != before.questions:
                 history.append(status_of(progress).message)
