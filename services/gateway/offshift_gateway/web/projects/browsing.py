@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from offshift_contracts import browser
 from offshift_contracts.ids import Id
 from offshift_contracts.problems import Refusal
-from offshift_gateway.browser_routes import PATIENCE_SECONDS, browser_routes
+from offshift_gateway.browser_routes import PATIENCE_SECONDS, live_routes, recording_routes
 from offshift_gateway.web.forms import done, read_form
 from offshift_gateway.web.parts import Parts
 from offshift_gateway.web.rendering import page
@@ -20,7 +20,8 @@ CALLS = "/calls"
 
 def browsing(parts: Parts) -> APIRouter:
     router, bus = APIRouter(), parts.bus
-    router.include_router(browser_routes(bus), prefix=CALLS)
+    for routes in (live_routes, recording_routes):
+        router.include_router(routes(bus), prefix=CALLS)
 
     @router.get("/sessions/{session}/browser")
     async def show(request: Request, session: Id) -> Response:
