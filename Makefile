@@ -1,7 +1,7 @@
 # Each target installs what it lacks, and says so first.
 BIN := .venv/bin
 RUN_PACKAGES := postgresql nats-server bubblewrap git openssh-client
-BROWSER_PACKAGES := chromium-headless-shell ffmpeg
+BROWSER_PACKAGES := chromium-headless-shell ffmpeg fonts-dejavu-core libatomic1
 INSTALL_AGENTS := $(BIN)/python -m offshift_sandboxes.agents.install
 
 .PHONY: demo demo-evaluate test test-compose lint fuzz bench chaos schemas lock runtime tools
@@ -17,7 +17,7 @@ demo-evaluate: runtime
 	@$(BIN)/python -m offshift_cli.demo.evaluate
 
 test: lint
-	@scripts/install-packages $(RUN_PACKAGES) $(BROWSER_PACKAGES) chromium openssh-server npm python3-venv prometheus
+	@scripts/install-packages $(RUN_PACKAGES) $(BROWSER_PACKAGES) openssh-server npm python3-venv prometheus
 	@$(INSTALL_AGENTS) claude codex opencode
 	@$(BIN)/python -m tests.backends.engine
 	@$(BIN)/python -m tests.web.axe
