@@ -7,22 +7,22 @@ PATIENCE = 60
 
 def wait_until(condition, timeout=PATIENCE):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"{condition.__qualname__} was still {value!r} after {timeout} s"
-        time.sleep(_pause(deadline - timeout))
+        assert time.monotonic() < began + timeout, f"{condition.__qualname__} was still {value!r} after {timeout} s"
+        time.sleep(_pause(began))
     return value
 
 
 async def eventually(condition, timeout=PATIENCE):
     """`wait_until` for async tests. The condition may be async too."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while True:
         value = condition()
         if value := (await value if inspect.isawaitable(value) else value):
             return value
-        assert time.monotonic() < deadline, f"{condition.__qualname__} was still {value!r} after {timeout} s"
-        await asyncio.sleep(_pause(deadline - timeout))
+        assert time.monotonic() < began + timeout, f"{condition.__qualname__} was still {value!r} after {timeout} s"
+        await asyncio.sleep(_pause(began))
 
 
 def _pause(began):
