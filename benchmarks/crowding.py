@@ -14,7 +14,8 @@ from benchmarks.events import SENT
 from benchmarks.starting import to_first_output
 
 QUIET_RATE = 50
-SECRETS = 1000
+# A project holds 512 KiB, and a secret counts in whole KiB.
+SECRETS = 500
 SANDBOXES = 200
 HUGE_MIB = 30
 BULKY = Path(__file__).with_name("bulky.py")
