@@ -177,8 +177,12 @@ class Connection:
         await self._declare_again()
 
     async def _declare_again(self) -> None:
+        made = self._streams_made
         for declaration in self._declarations:
             await self.until_done(declaration)
+        if self._streams_made != made and self.is_up:
+            # The server drops a request for a missing consumer's events in silence. This has each one ask again.
+            await self.client.force_reconnect()
 
     async def _reconnected(self) -> None:
         self._last_error = ""

@@ -26,7 +26,7 @@ EventT = TypeVar("EventT", bound=Event)
 # How soon another replica gets an event whose handler has died.
 ACK_WAIT_SECONDS = 6
 LONGEST_RETRY_SECONDS = 30
-# One server loses a request for events only with the connection, which ends the wait. A cluster can lose it unseen.
+# A reconnection ends the wait for an event. Only a cluster can lose the request without one, so there it is short.
 PULL_SECONDS = 30
 
 
