@@ -109,35 +109,6 @@ def test_a_stopped_stack_moves_to_an_operators_database(make_stack, settings, tm
     assert file.read_bytes() == whole and list(tmp_path.iterdir()) == [file]
 
 
-def test_a_provisioned_deployment_keeps_its_keys_and_its_tables_owners(make_stack, servers, settings, tmp_path):
-    def owners(url):
-        with psycopg.connect(url) as database:
-            return database.execute(
-                "SELECT oid::regclass::text, relowner::regrole::text, relacl::text FROM pg_class"
-                " WHERE relnamespace::regnamespace::text IN ('sessions', 'projects') ORDER BY 1"
-            ).fetchall()
-
-    def keys(stack):
-        return {path.relative_to(stack.home): path.read_bytes() for path in stack.home.glob("*/keys/*")}
-
-    first = make_stack(up=False, database_url=settings.database_url)
-    first.cli("provision", first.home, "--bus", "127.0.0.1", check=True)
-    # The service makes its own tables, and seals the root with its master key.
-    served = make_stack(home=first.home / "projects", up=False, nats_url=settings.nats_url)
-    (access := served.home / "keys/access.toml").write_text(access.read_text().partition("\nnats_url")[0])
-    with served.popen("serve", "projects") as service:
-        assert any("service_started" in line for line in service.stderr)
-        service.terminate()
-    first.cli("backup", tmp_path / "backup", check=True)
-
-    with type(servers)(tmp_path / "servers") as fresh:
-        second = make_stack(up=False, database_url=fresh.database_url)
-        assert "offshift provision" in second.cli("restore", tmp_path / "backup", check=True).stdout
-        assert keys(second) == keys(first)
-        second.cli("provision", second.home, "--bus", "127.0.0.1", check=True)
-        assert owners(fresh.database_url) == owners(settings.database_url)
-
-
 def repacked(path, changes):
     with ZipFile(FIRST_FORMAT) as good, ZipFile(path, "w") as bad:
         for name, content in ({name: good.read(name) for name in good.namelist()} | changes).items():

@@ -11,6 +11,9 @@ from contextlib import ExitStack
 from typing import NamedTuple
 from unittest.mock import patch
 
+import psycopg
+from psycopg.conninfo import make_conninfo
+
 from offshift_cli.stack import BOTS, SERVICES
 from offshift_cli.stack.plan import python_module
 from offshift_cli.stack.ports import reserve_port
@@ -27,6 +30,14 @@ class Member(NamedTuple):
     command: list
     variables: dict
     probe: str
+
+
+def _as_administrator(superuser_url):
+    """With no more rights than the docs ask for, as on a hosted PostgreSQL."""
+    with psycopg.connect(superuser_url, autocommit=True) as database:
+        database.execute("CREATE ROLE administrator LOGIN CREATEROLE")
+        database.execute("CREATE DATABASE deployed OWNER administrator")
+    return make_conninfo(superuser_url, user="administrator", dbname="deployed")
 
 
 class Cluster(Stack):
@@ -48,6 +59,7 @@ class Cluster(Stack):
             # A child is told of its parent's death when the thread that made it ends.
             self._parent = held.enter_context(ThreadPoolExecutor(1))
             self.postgres = held.enter_context(Servers(self.home / "postgres", nats_url="none"))
+            self._admin_url = _as_administrator(self.postgres.database_url)
             self.provision(*(f"--host={host}" for host in self._hosts))
             authority = self.access("gateway")["nats_authority"]
             held.enter_context(patch.dict(os.environ, OFFSHIFT_NATS_AUTHORITY=authority))
@@ -64,10 +76,13 @@ class Cluster(Stack):
             api.close()
         self._held.close()
 
-    def provision(self, *options):
+    def provision(self, *options, check=True):
         bus = (f"--bus={address}" for address in self._nodes.values())
-        admin = {"OFFSHIFT_DATABASE_URL": self.postgres.database_url}
-        return self.cli("provision", self.provisioned, *bus, *options, env=admin, check=True, timeout=START_SECONDS)
+        return self.administer("provision", self.provisioned, *bus, *options, check=check)
+
+    def administer(self, *command, check=True):
+        admin = {"OFFSHIFT_HOME": str(self.provisioned), "OFFSHIFT_DATABASE_URL": self._admin_url}
+        return self.cli(*command, env=admin, check=check, timeout=START_SECONDS)
 
     def access(self, user):
         return tomllib.loads((self.provisioned / user / "keys/access.toml").read_text())
@@ -83,6 +98,10 @@ class Cluster(Stack):
     @property
     def nats_url(self):
         return self.access("gateway")["nats_url"]
+
+    @property
+    def database_url(self):
+        return self._admin_url
 
     @property
     def processes(self):

@@ -1,6 +1,7 @@
 """Run after `python -m tests.compose.images`. Its name keeps it out of `make test`."""
 
 import json
+import shutil
 import subprocess
 from functools import partial
 from types import SimpleNamespace
@@ -106,6 +107,16 @@ def test_the_stack_comes_up_and_runs_the_main_job_in_a_container(engine, reposit
 
     # Every secret and log outlasts the containers, and provisioning runs again.
     docker_compose("down")
+    docker_compose("up", "--wait", "--no-build", *services)
+    assert json.loads(offshift("show", view["session"], "--json").stdout)["branch"] == view["branch"]
+
+    # And with a backup, the volumes too.
+    in_provision = ("run", "--rm", "-T", "-e", "OFFSHIFT_HOME=/provisioned", "-v", f"{engine.shared}:/out", "provision")
+    offshift("host", "drain", "local", "--wait")
+    docker_compose(*in_provision, "offshift", "backup", "/out/offshift.backup")
+    docker_compose("down", "--volumes")
+    shutil.rmtree(engine.shared / "host")
+    docker_compose(*in_provision, "offshift", "restore", "/out/offshift.backup")
     docker_compose("up", "--wait", "--no-build", *services)
     assert json.loads(offshift("show", view["session"], "--json").stdout)["branch"] == view["branch"]
 

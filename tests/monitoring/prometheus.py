@@ -1,4 +1,4 @@
-"""Debian's Prometheus with the project's own configuration, aimed at a local stack and sped up."""
+"""Debian's Prometheus with the project's own configuration, aimed at local processes and sped up."""
 
 import re
 import subprocess
@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import pytest
 import yaml
 
 from offshift_cli.stack.ports import reserve_port
@@ -14,12 +15,17 @@ from tests.harness import wait_until
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
+def wait_until_empty(find_wrong):
+    with suppress(AssertionError):
+        return wait_until(lambda: not find_wrong(), 30)
+    pytest.fail(str(find_wrong()))
+
+
 @contextmanager
-def scraping(stack, directory):
+def scraping(probes, directory):
     """Yields `query(expression)`, which gives each series' labels and value."""
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
-    probes = [process["probe"] for process in stack.record["processes"] if process["probe"].startswith("http://")]
-    targets = [{"targets": [probe.removeprefix("http://") for probe in probes]}]
+    targets = [{"targets": [probe.removeprefix("http://") for probe in probes if probe.startswith("http://")]}]
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
     config["scrape_configs"] = [config["scrape_configs"][0] | {"static_configs": targets}]

@@ -3,13 +3,10 @@
 import asyncio
 import json
 import re
-from contextlib import suppress
 
 import pytest
 
 from offshift_chassis.consumer import consume
-from offshift_chassis.service import connected
-from offshift_chassis.settings import Settings
 from offshift_cli.demo.script import Call, EndTurn, Fail, Hang, Say
 from offshift_contracts.commands import StartSession, StopPrompt
 from offshift_contracts.events import PromptSettled
@@ -19,7 +16,8 @@ from offshift_contracts.operating import Diagnose
 from offshift_contracts.people import ADMIN
 from tests.harness import Stack, eventually, wait_until
 from tests.monitoring.asking import codes, finding
-from tests.monitoring.prometheus import DEPLOY, scraping
+from tests.monitoring.parking import damage, parked
+from tests.monitoring.prometheus import DEPLOY, scraping, wait_until_empty
 from tests.projects.team import done
 
 QUESTION = {"name": "colour", "kind": "text", "text": "Which colour?"}
@@ -31,29 +29,9 @@ def watched(tmp_path_factory, model):
         yield stack
 
 
-def wait_until_empty(find_wrong):
-    with suppress(AssertionError):
-        return wait_until(lambda: not find_wrong(), 30)
-    pytest.fail(str(find_wrong()))
-
-
-def damage(stack, session, position):
-    """Put a damaged copy of a session's event on the stream."""
-
-    async def publish():
-        async with connected("sessions", Settings(nats_url=stack.nats_url)) as service:
-            await service.bus.publish_event("prompt_settled", session, f"copy-{position}", b"{")
-
-    asyncio.run(publish())
-
-
-def parked(stack):
-    return json.loads(stack.cli("parked", "list", "--json", check=True).stdout)["parked"]
-
-
 def test_every_panel_has_data_and_the_numbers_are_right(watched, model, make_repository, receiver, tmp_path):
     stack, repository = watched, make_repository()
-    with scraping(stack, tmp_path) as query:
+    with scraping([process["probe"] for process in stack.record["processes"]], tmp_path) as query:
 
         def value(expression):
             return sum(number for _, number in query(expression))
@@ -109,7 +87,7 @@ def test_every_panel_has_data_and_the_numbers_are_right(watched, model, make_rep
         assert not re.search("|".join((asking, pushing, broken, model.key)), str(exported))
 
         # The gateway and two parts of projects, among others, each park their own.
-        damage(stack, pushing, stack.events(pushing, "prompt_settled")[0]["position"])
+        damage(stack.nats_url, pushing, stack.events(pushing, "prompt_settled")[0]["position"])
         assert "could not read the event prompt_settled" in finding(stack, pushing, "event_parked")["text"]
         consumers = wait_until(lambda: value('count(offshift_consumer_events{consumer=~".*-prompt_settled"})'))
         wait_until(lambda: value("offshift_parked_messages") == consumers > 2)
@@ -130,7 +108,7 @@ def test_every_panel_has_data_and_the_numbers_are_right(watched, model, make_rep
 
 
 def test_a_message_that_no_log_holds_can_only_be_discarded_and_no_event_can(watched):
-    damage(watched, "absent", 1)
+    damage(watched.nats_url, "absent", 1)
     number = wait_until(lambda: parked(watched))[0]["number"]
     refused = watched.cli("parked", "send", number)
     assert (refused.returncode, "can only be discarded" in refused.stderr) == (1, True)

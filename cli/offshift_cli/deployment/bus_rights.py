@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from offshift_contracts import subjects
+from offshift_contracts.audit import AUDITED
 from offshift_contracts.subjects import EVENT_BUCKET, EVENT_STREAM, TRANSIT_BUCKET
 
 Rights = dict[str, Any]
 
 BOT_EVENTS = ("prompt_settled", "prompt_queued", "input_requested", "input_answered")
-# The services that keep logs, and so put events on the stream.
-LOG_KEEPERS = ("sessions", "projects", "evaluations")
 STREAMS = (EVENT_STREAM, *(f"OBJ_{bucket}" for bucket in subjects.BUCKETS))
 
 
@@ -20,7 +19,7 @@ def service_rights(name: str) -> Rights:
     publish += [f"$JS.API.CONSUMER.{verb}.{EVENT_STREAM}" for verb in ("CREATE", "LIST", "NAMES")]
     publish += [f"$JS.API.CONSUMER.{verb}.{EVENT_STREAM}.>" for verb in ("CREATE", "INFO", "MSG.NEXT")]
     publish += [f"$JS.ACK.{EVENT_STREAM}.>", f"$JS.FC.{EVENT_STREAM}.>", f"$JS.API.STREAM.MSG.GET.{EVENT_STREAM}"]
-    if name in LOG_KEEPERS:
+    if name in AUDITED:
         publish += [f"$O.{EVENT_BUCKET}.>", f"$JS.API.STREAM.PURGE.OBJ_{EVENT_BUCKET}"]
     if name in ("sessions", "projects"):
         publish += [f"$JS.API.STREAM.CREATE.{stream}" for stream in STREAMS]

@@ -10,14 +10,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from offshift_chassis.home import ADMIN_TOKEN_FILE, kept_secret
+from offshift_chassis.home import ADMIN_TOKEN_FILE, kept_secret, secret_path
 from offshift_chassis.settings_file import ACCESS_FILE
 from offshift_cli.deployment import certificates, nodes, roles
-from offshift_cli.deployment.bus_rights import LOG_KEEPERS, Rights, bot_rights, host_rights, service_rights
+from offshift_cli.deployment.bus_rights import Rights, bot_rights, host_rights, service_rights
 from offshift_cli.deployment.nodes import BusUser, Node
+from offshift_cli.main import CommandError
 from offshift_cli.stack import BOTS, SERVICES
 from offshift_contracts import subjects
+from offshift_contracts.audit import AUDITED
 from offshift_contracts.people import new_token
+from offshift_projects.vault import MASTER_KEY_FILE, WrongMasterKey, check_master_key
 
 new_key = partial(secrets.token_hex, 32)
 
@@ -25,7 +28,7 @@ new_key = partial(secrets.token_hex, 32)
 SHARED_KEYS = {
     ADMIN_TOKEN_FILE: ("projects",),
     "callback-key": ("gateway",),
-    "audit-key": LOG_KEEPERS,
+    "audit-key": AUDITED,
 }
 
 
@@ -38,6 +41,7 @@ class Deployment:
         self._authority = self._secret("authority", partial(certificates.authority_certificate, self._authority_key))
 
     def add_services(self, admin_url: str, database_host: str | None) -> None:
+        self._keep_master_key(admin_url)
         rights = {name: service_rights(name) for name in SERVICES if name != "sandboxes"}
         rights |= {name: bot_rights(name) for name in BOTS}
         passwords = {name: self._secret(f"database-{name}") for name in rights}
@@ -47,8 +51,6 @@ class Deployment:
         for file, holders in SHARED_KEYS.items():
             for name in holders:
                 self._write(name, file, self._secret(file, new_token if file == ADMIN_TOKEN_FILE else new_key))
-        # No copy is kept, since the service replaces it when it is rotated.
-        kept_secret("master-key", new_key, self._directory / "projects")
 
     def set_members(self, kind: str, added: Sequence[str], removed: Sequence[str]) -> list[str]:
         """The hosts or the bots: those of earlier runs, with these changes. Each is known by its password's file."""
@@ -79,6 +81,22 @@ class Deployment:
             self._write(name, nodes.AUTHORITY_FILE, self._authority)
             configuration = nodes.configuration(name, node, self._nodes, self._users, self._secret("route"))
             self._write(name, "nats.conf", json.dumps(configuration, indent=2))
+
+    def _keep_master_key(self, admin_url: str) -> None:
+        """A rotation replaces it on one replica. Handing out the old one would overwrite the new for good."""
+        home = self._directory / "projects"
+        with roles.session_at(admin_url) as session:
+            roles.refuse_foreign_schema(session, "projects")
+            root = roles.sealed_root(session)
+        if root is None:
+            kept_secret(MASTER_KEY_FILE, new_key, home)
+            return
+        path = secret_path(MASTER_KEY_FILE, home)
+        try:
+            check_master_key(root, {key.name: key.read_bytes() for key in path.parent.glob(f"{path.name}*")})
+        except WrongMasterKey:
+            advice = "first copy that file here from the replica of `projects` that last rotated it"
+            raise CommandError(f"{path} does not open this database's secrets; {advice}") from None
 
     def _admit(self, user: str, rights: Rights, kept_as: str = "", **settings: str) -> None:
         password = self._secret(kept_as or f"bus-{user}")

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Path, Query, Request
 from offshift_chassis import parking
 from offshift_chassis.bus import Bus
 from offshift_contracts.access import Authorize
+from offshift_contracts.audit import AUDITED
 from offshift_contracts.ids import Id
 from offshift_contracts.operating import Diagnose, Diagnosis, ParkedList, ParkedMessage, SendAgain
 from offshift_contracts.problems import Refusal
 from offshift_gateway.entrance import JsonRoute
 
 PAGE = 200
-LOG_KEEPERS = ("sessions", "projects", "evaluations")
 Number = Annotated[int, Path(gt=0, lt=2**53)]
 
 
@@ -51,7 +51,7 @@ def operating_routes(bus: Bus) -> APIRouter:
         """Only the consumer that parked it handles it, or else parks it under a new number."""
         await require_admin(request)
         parked = await find(number)
-        if parked.sender not in LOG_KEEPERS:
+        if parked.sender not in AUDITED:
             raise Refusal("not_in_log", "no log holds that event, so it can only be discarded", HTTPStatus.CONFLICT)
         await bus.ask(SendAgain(parked=parked), to=parked.sender)
         await parking.remove(bus, parked)

@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from offshift_cli.deployment.roles import Session
@@ -39,15 +38,6 @@ def private_server(directory: Path) -> Iterator[str]:
         if not is_healthy(server.probe):
             raise CommandError(f"PostgreSQL could not start:\n{server.last_words()}")
         yield server.url
-
-
-@contextmanager
-def session_at(url: str) -> Iterator[Session]:
-    try:
-        with psycopg.connect(url, autocommit=True, connect_timeout=10) as session:
-            yield session
-    except psycopg.Error as error:
-        raise CommandError(f"PostgreSQL: {str(error).strip()}") from None
 
 
 def major_version(session: Session) -> int:

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import nats
 from nats.js.errors import NotFoundError
-from psycopg.sql import SQL, Identifier
 
 from offshift_chassis.home import state_directory
 from offshift_chassis.settings_file import SETTINGS_FILE
-from offshift_cli.deployment.roles import Session
+from offshift_cli.deployment.roles import roles_for_restoring, session_at
 from offshift_cli.main import CommandError
 from offshift_cli.stack.backups import archive, dumps
 from offshift_cli.stack.ownership import lock_file, try_lock
@@ -36,13 +35,13 @@ def restore_from(path: Path) -> tuple[archive.Manifest, list[str]]:
             asyncio.run(_refuse_existing_stream(nats_url))
         if manifest.roles and not settings.get("database_url"):
             raise CommandError(f"{path} is of a provisioned deployment; set OFFSHIFT_DATABASE_URL as for `provision`")
-        with _written(files), _empty_database(settings.get("database_url")) as url, dumps.session_at(url) as session:
+        with _written(files), _empty_database(settings.get("database_url")) as url, session_at(url) as session:
             if (version := dumps.major_version(session)) < manifest.postgres:
                 raise CommandError(f"{path} needs PostgreSQL {manifest.postgres} or later, and this is {version}")
             if schemas := dumps.schemas_in(session):
                 raise _in_the_way(f"the database already has the schema {min(schemas)}")
-            _make_roles(session, manifest.roles)
-            dumps.load(url, session, dump, with_owners=bool(manifest.roles))
+            with roles_for_restoring(session, manifest.roles):
+                dumps.load(url, session, dump, with_owners=bool(manifest.roles))
     return manifest, list(files)
 
 
@@ -124,11 +123,3 @@ def _empty_database(url: str | None) -> Iterator[str]:
         sync_directory(state_directory())
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def _make_roles(session: Session, roles: list[str]) -> None:
-    """Nobody can log in as one until `offshift provision` has given it its password again."""
-    for role in roles:
-        if not session.execute("SELECT FROM pg_roles WHERE rolname = %s", [role]).rowcount:
-            session.execute(SQL("CREATE ROLE {}").format(Identifier(role)))
-        session.execute(SQL("GRANT {} TO CURRENT_USER").format(Identifier(role)))

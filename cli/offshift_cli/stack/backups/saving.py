@@ -8,7 +8,7 @@ from pathlib import Path
 
 from offshift_chassis.home import state_directory
 from offshift_chassis.settings_file import SETTINGS_FILE
-from offshift_cli.deployment.roles import OWNER, Session, role_of
+from offshift_cli.deployment.roles import OWNER, Session, role_of, sealed_root, session_at
 from offshift_cli.main import CommandError
 from offshift_cli.stack.backups import archive, dumps
 from offshift_cli.stack.ownership import end_leftovers, lock_file, try_lock
@@ -19,7 +19,7 @@ from offshift_projects.vault import WrongMasterKey, check_master_key
 
 
 def save(path: Path) -> None:
-    with _database_url() as url, dumps.session_at(url) as session:
+    with _database_url() as url, session_at(url) as session:
         if "projects" not in dumps.schemas_in(session):
             raise CommandError("the database holds nothing of offshift's; check OFFSHIFT_DATABASE_URL")
         files = _fix_the_moment(session)
@@ -80,7 +80,8 @@ def _state_files() -> dict[str, bytes]:
 
 
 def _check_keys(session: Session, files: dict[str, bytes]) -> None:
-    [(root,)] = session.execute("SELECT sealed FROM projects.session_root")
+    if (root := sealed_root(session)) is None:
+        raise CommandError("there is nothing to back up before the projects service has first started")
     keys = {name.removeprefix("projects/").removeprefix("keys/"): content for name, content in files.items()}
     try:
         check_master_key(root, keys)
