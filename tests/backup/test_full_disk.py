@@ -11,7 +11,9 @@ import nats
 import psycopg
 import pytest
 
+from offshift_chassis.disk import MEGABYTE, DiskSettings
 from offshift_contracts import subjects
+from offshift_sandboxes.backends.settings import BackendSettings
 from tests.backup.work import answers, outcomes, running
 from tests.harness import Stack, wait_until
 
@@ -56,6 +58,10 @@ def exhaust_the_servers(stack):
     with pytest.raises(psycopg.OperationalError), psycopg.connect(stack.database_url, autocommit=True) as database:
         for _ in range(100):
             database.execute("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 8000000))")
+
+
+def test_by_default_new_prompts_are_refused_before_sandboxes_are_ended():
+    assert DiskSettings().disk_margin_mb * MEGABYTE > BackendSettings().disk_reserve_bytes
 
 
 def test_a_full_disk_refuses_clearly_and_loses_nothing(disk, make_repository, receiver):

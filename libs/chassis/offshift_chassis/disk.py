@@ -15,7 +15,8 @@ MEGABYTE = 10**6
 
 
 class DiskSettings(Settings):
-    disk_margin_mb: int = Field(default=500, ge=0, description="With less room on the disk, new prompts are refused.")
+    # Above a sandbox host's reserve, so that on one disk new work is refused before running work is ended.
+    disk_margin_mb: int = Field(default=2500, ge=0, description="With less room on the disk, new prompts are refused.")
 
 
 def free_and_total_bytes() -> tuple[int, int]:
@@ -37,7 +38,8 @@ def with_likely_cause(outage: str) -> str:
 def _lack_of_room() -> str | None:
     free, margin = free_and_total_bytes()[0] // MEGABYTE, _margin(state_directory())
     if free < margin:
-        return f"the disk of the server's state directory is full ({free} MB free, and {margin} MB are needed)"
+        room = f"{free} MB free, and OFFSHIFT_DISK_MARGIN_MB asks for {margin}"
+        return f"the disk of the server's state directory is full ({room})"
     return None
 
 
