@@ -84,6 +84,12 @@ async def _restart(bench: Bench) -> None:
     await asyncio.to_thread(bench.stack.wait_healthy)
 
 
+async def _download(bench: Bench, session: str) -> None:
+    async with bench.api.get(f"{SESSIONS}/{session}/log", raise_for_status=True) as response:
+        async for _ in response.content.iter_any():
+            pass
+
+
 async def long_session(bench: Bench) -> Figures:
     for count in (1000, 1_000_000):
         session = await bench.start(bench.repository(), "true")
@@ -107,6 +113,7 @@ async def long_session(bench: Bench) -> Figures:
         yield await median_of(f"{name}: get", partial(_timed, get))
         for place, after in (("start", 0), ("end", count)):
             yield await median_of(f"{name}: open at its {place}", partial(_timed, partial(first_event, after)))
+        yield Figure(f"{name}: read all", count / await _timed(partial(_download, bench, session)), "a second")
         yield await median_of(f"{name}: follow-up to first output", follow_up)
         yield Figure(f"{name}: restart", 1000 * await _timed(partial(_restart, bench)), "ms")
         yield Figure(f"{name}: get, first after a restart", 1000 * await _timed(get), "ms")

@@ -87,7 +87,7 @@ class Connection:
         self._last_error = ""
         self._streams_made: list[datetime | None] = []
 
-    @property
+    @cached_property
     def client(self) -> Client:
         """For requests and feeds, where FastStream's layers would cost more than all the rest."""
         return self.broker.connection

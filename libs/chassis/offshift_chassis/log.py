@@ -59,7 +59,8 @@ SELECT state FROM events WHERE originator_id = %(log)s AND originator_version = 
 ) || %(last)s::bigint) ORDER BY originator_version
 """
 
-# The first record always fits, however long it is.
+# The first record always fits, however long it is. Both ends of the range are named: with LIMIT, a planner that takes
+# the log for a short one sorts all the rest of it for each page.
 _PAGE = """
 SELECT last, (SELECT coalesce(max(originator_version), 0) FROM events WHERE originator_id = %(log)s) AS end,
        ARRAY(SELECT state FROM events WHERE originator_id = %(log)s
@@ -69,7 +70,10 @@ FROM (SELECT coalesce(max(originator_version), %(after)s) AS last
                    sum(size) OVER (ORDER BY originator_version ROWS UNBOUNDED PRECEDING) - size AS bytes_before
             FROM (SELECT originator_version, octet_length(state) AS size FROM events
                   WHERE originator_id = %(log)s AND originator_version > %(after)s
-                  ORDER BY originator_version LIMIT %(records)s) sizes) sums
+                  AND originator_version < %(records)s + (
+                      SELECT min(originator_version) FROM events
+                      WHERE originator_id = %(log)s AND originator_version > %(after)s)
+                  ORDER BY originator_version) sizes) sums
       WHERE bytes_before < %(bytes)s) page
 """
 
@@ -96,10 +100,15 @@ class WrongAuditKey(ValueError):
         )
 
 
-def read_page(cursor: Cursor, log_id: str, after: int) -> tuple[bytes, int, int]:
-    """Some records from `after` + 1 on, one a line, the position of the last of them, and that of the log's last."""
+def _page(cursor: Cursor, log_id: str, after: int) -> DictRow:
     arguments = {"log": log_id, "after": after, "records": PAGE_RECORDS, "bytes": PAGE_BYTES}
     [row] = cursor.execute(_PAGE, arguments, binary=True).fetchall()
+    return row
+
+
+def read_page(cursor: Cursor, log_id: str, after: int) -> tuple[bytes, int, int]:
+    """Some records from `after` + 1 on, one a line, the position of the last of them, and that of the log's last."""
+    row = _page(cursor, log_id, after)
     return b"\n".join(row["records"]), row["last"], row["end"]
 
 
@@ -124,11 +133,11 @@ class Recorder(PostgresAggregateRecorder):
 
     def records(self, log_id: str, after: int = 0) -> Iterator[Record]:
         while True:
-            page = self.select_events(log_id, gt=after, limit=PAGE_RECORDS)
-            yield from (Record.model_validate_json(event.state) for event in page)
-            if len(page) < PAGE_RECORDS:
+            with self.datastore.cursor() as cursor:
+                page = _page(cursor, log_id, after)
+            yield from map(Record.model_validate_json, page["records"])
+            if (after := page["last"]) >= page["end"]:
                 return
-            after = page[-1].originator_version
 
     def outline(self, cursor: Cursor, log_id: str, last: int) -> list[Record]:
         """The records up to `last`, with only the last of each run of transcript, which gives the same state."""
