@@ -14,8 +14,7 @@ from benchmarks.events import SENT
 from benchmarks.starting import to_first_output
 
 QUIET_RATE = 50
-# A project holds 512 KiB, and a secret counts in whole KiB.
-SECRETS = 500
+SECRETS = 1000
 SANDBOXES = 200
 HUGE_MIB = 30
 BULKY = Path(__file__).with_name("bulky.py")

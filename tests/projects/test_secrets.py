@@ -98,6 +98,12 @@ async def test_the_organizations_key_needs_manage_credentials_to_hand_over_or_pa
     assert (await given(shop, await start(shop)))["LLM_KEY"] == "second-key"
 
 
+async def test_a_project_holds_a_thousand_short_secrets(shop):
+    values = {f"SECRET_{number}": f"made-up-value-{number}" for number in range(999)} | SECRET
+    await shop.gateway.ask(set_secrets(values))
+    assert await given(shop, await start(shop)) == values
+
+
 async def test_what_cannot_be_set_is_refused_whole_and_what_is_replaced_is_erased(shop, settings):
     await shop.gateway.ask(set_secrets({f"BIG_{number}": "x" * 60_000 for number in range(8)}))
     for request, code in [

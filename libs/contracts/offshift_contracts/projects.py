@@ -10,7 +10,7 @@ from offshift_contracts.boots import BootSettings, Name
 from offshift_contracts.commands import Line
 from offshift_contracts.events import SessionSpec
 from offshift_contracts.ids import Id
-from offshift_contracts.message import Model, Reply, ReplyT, Request
+from offshift_contracts.message import Data, Model, Reply, ReplyT, Request, upcasts
 from offshift_contracts.people import DirectoryChange, DirectoryEvent, Role
 from offshift_contracts.values import Backend, Provider
 
@@ -167,11 +167,18 @@ class VariableSet(ProjectEvent):
 
 
 class SecretSet(ProjectEvent):
+    version = 2
+
     name: str
     source: Source
     stored_as: Id | None = Field(description="Names the encrypted value, which is kept outside the log.")
     provider: Provider | None = Field(default=None, description="Whose key an `organization_key` hands over.")
-    kibibytes: int = Field(description="Its size as JSON, rounded up.")
+    size: int = Field(description="Its bytes as JSON, rounded up so that they do not tell its length.")
+
+
+@upcasts("offshift.directory.secret_set.v1")
+def _size_in_bytes(data: Data) -> Data:
+    return data | {"size": data["kibibytes"] * 1024}
 
 
 class ValueRemoved(ProjectEvent):

@@ -79,7 +79,7 @@ class Element(Model):
             return ""
         [way] = self.ways
         kind, words = (self.role, self.name) if way == "role" else (way, getattr(self, way))
-        return " ".join(filter(None, (kind, words and _quoted(words), self.nth and f"#{self.nth}")))
+        return " ".join(filter(None, (kind, words and _quoted(words), f"#{self.nth}" if self.nth else "")))
 
 
 class Step(Element):

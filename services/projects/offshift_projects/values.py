@@ -20,6 +20,7 @@ from offshift_projects.models import PROVIDERS, Models
 from offshift_projects.state import Directory, Project, User
 from offshift_projects.vault import Vault
 
+SIZE_STEP = 256
 VALUES_PER_PROJECT = 1000
 
 
@@ -96,7 +97,7 @@ class Values:
             source=source,
             stored_as=None if provider else new_id(),
             provider=provider,
-            kibibytes=math.ceil(json_size({name: value}) / 1024),
+            size=math.ceil(json_size({name: value}) / SIZE_STEP) * SIZE_STEP,
         )
 
     async def _remove(self, request: projects.RemoveValue, sender: str) -> Done:
@@ -139,8 +140,7 @@ def _check_change(project: Project, events: Sequence[SecretSet | VariableSet]) -
                 raise Refusal("is_secret", detail, HTTPStatus.CONFLICT)
     after = {name: value.set for name, value in project.values.items()} | {event.name: event for event in events}
     size = sum(
-        each.kibibytes * 1024 if isinstance(each, SecretSet) else json_size({each.name: each.value})
-        for each in after.values()
+        each.size if isinstance(each, SecretSet) else json_size({each.name: each.value}) for each in after.values()
     )
     if len(after) > VALUES_PER_PROJECT or size > limits.SECRETS_BYTES:
         detail = f"a project has at most {VALUES_PER_PROJECT} secrets and variables, of {limits.SECRETS_BYTES:,} bytes"
