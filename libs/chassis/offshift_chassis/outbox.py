@@ -33,7 +33,7 @@ class Outbox:
         await self._database.migrate("outbox", [_SCHEMA])
         await self._bus.connection.declare(self._repeat_what_may_be_lost)
         # The pause only matters for rows that another replica committed before it died.
-        self._bus.connection.tasks.spawn(every(2, self._relay, self.wake))
+        self._bus.connection.tasks.spawn(every(5, self._relay, self.wake))
         self._bus.connection.tasks.spawn(every(3600, self._prune))
         self._bus.on(SendAgain, self._send_again, senders={"gateway"})
         metrics.read_at_scrape(f"{self._bus.name}_outbox", self._levels)

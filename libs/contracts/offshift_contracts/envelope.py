@@ -33,4 +33,4 @@ class Record(Envelope):
 
 def encode(message: Message, sender: str) -> bytes:
     head = f'{{"specversion":"1.0","id":"{new_id()}","source":"/{sender}","type":"{message.message_type}","data":'
-    return head.encode() + message.__pydantic_serializer__.to_json(message) + b"}"
+    return b"".join((head.encode(), message.__pydantic_serializer__.to_json(message), b"}"))

@@ -46,8 +46,20 @@ PROBLEM_RESPONSE = {
 }
 
 
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI sees neither the middleware nor the error handlers. Made on first use, as it would slow a start."""
+        description = super().openapi()
+        description["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema(mode="serialization")
+        description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"token": []}]
+        for path in OPEN_PATHS:
+            description["paths"][path]["get"]["security"] = []
+        return description
+
+
 def build_app(bus: Bus, callbacks: Callbacks, watching: Watching, public_url: str | None = None) -> FastAPI:
-    app = FastAPI(
+    app = Api(
         title="offshift",
         version=version("offshift"),
         # FastAPI's documentation pages load their scripts from other sites.
@@ -72,15 +84,4 @@ def build_app(bus: Bus, callbacks: Callbacks, watching: Watching, public_url: st
             raise Unavailable("the gateway cannot reach NATS")
         return {"status": "ok"}
 
-    _describe_token_and_problems(app)
     return app
-
-
-def _describe_token_and_problems(app: FastAPI) -> None:
-    """FastAPI sees neither the middleware nor the error handlers. It keeps the description that is changed here."""
-    description = app.openapi()
-    description["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema(mode="serialization")
-    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    description["security"] = [{"token": []}]
-    for path in OPEN_PATHS:
-        description["paths"][path]["get"]["security"] = []

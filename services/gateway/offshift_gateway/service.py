@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 
 from offshift_chassis.home import kept_secret
 from offshift_chassis.service import Service
-from offshift_chassis.tasks import Tasks
+from offshift_chassis.tasks import Tasks, every
 from offshift_contracts.sign_in import GetVisitor
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import HEADER_BYTES
@@ -62,7 +62,8 @@ async def _serving(app: ASGIApp, settings: GatewaySettings, tasks: Tasks) -> Asy
     # Connections inherit this. Without it, a small write can wait 40 ms for the one before to be acknowledged.
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     await server.startup([listening])
-    tasks.spawn(server.main_loop())
+    # Its `main_loop` wakes ten times a second, and here has only the Date header to keep.
+    tasks.spawn(every(1, lambda: server.on_tick(0)))
     try:
         yield
     finally:

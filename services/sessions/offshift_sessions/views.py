@@ -117,6 +117,14 @@ class Views:
             counts[scope][holder] = row["count"]
         return SandboxCounts(by_project=counts["project"], by_user=counts["user"])
 
+    async def has_deadline_passed(self, now: datetime) -> bool:
+        """Whether `due` or `take_lapsed` would find anything. An idle service asks only this."""
+        [row] = await self._database.rows(
+            "SELECT (SELECT min(due) FROM sessions) <= %s OR (SELECT min(lease_due) FROM sessions) <= now() AS passed",
+            [now],
+        )
+        return bool(row["passed"])
+
     async def due(self, now: datetime) -> list[str]:
         rows = await self._database.rows("SELECT id FROM sessions WHERE due <= %s ORDER BY due LIMIT 1000", [now])
         return [row["id"] for row in rows]

@@ -25,7 +25,9 @@ class Clock:
 
     async def tick(self) -> None:
         await self._sessions.switch.refresh()
-        due = await self._sessions.views.due(datetime.now(UTC))
+        if not await self._sessions.views.has_deadline_passed(now := datetime.now(UTC)):
+            return
+        due = await self._sessions.views.due(now)
         await asyncio.gather(*(self._decide(session, deadlines.tick, "deadline") for session in due))
         # Silence is counted in probes, so that an outage on this side of the bus is not held against a host.
         if self._bus.connection.is_up:
