@@ -1,6 +1,7 @@
 """Distinct tool calls of about 200 bytes, from an agent in a sandbox through the log to an SSE client."""
 
 import asyncio
+import json
 import re
 import statistics
 import time
@@ -72,14 +73,16 @@ async def reading(bench: Bench) -> Figures:
         began = time.time()
         async with bench.api.get(f"{SESSIONS}/{session}/log") as response:
             log = await response.read()
+        # Parsed within the time, as the peer's pages are.
+        records = json.loads(b"[%b]" % log.rstrip().replace(b"\n", b","))
         seconds = time.time() - began
-        assert len(SENT.findall(log)) == count
+        assert len(records) > len(SENT.findall(log)) == count
         return seconds
 
     yield await median_of(f"{READING} as SSE", stream)
     yield await median_of(READING, download)
-    bench.stack.kill("services")
-    await asyncio.to_thread(bench.stack.wait_healthy)
+    await asyncio.to_thread(bench.stack.down)
+    await asyncio.to_thread(bench.stack.up)
     yield Figure(READING_AFTER_RESTART, 1000 * await download(), "ms")
 
 
