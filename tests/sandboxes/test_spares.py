@@ -1,5 +1,6 @@
 """Sandboxes that are booted ahead: nobody can tell one from a cold boot, and none is left behind."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,15 @@ def test_a_spare_serves_one_session_and_only_if_nothing_has_changed(warm, make_r
     others = [hers, run(warm, project, ref=repository.head())]
     assert [(warm.wait(other)["outcome"], took_a_spare(warm, other)) for other in others] == [("completed", False)] * 2
     assert spare in spares(warm)
+
+
+def test_a_spare_whose_mirror_was_deleted_is_not_taken(warm, make_repository):
+    before = set(warm.home.glob("mirrors/*.git"))
+    project = Project(warm, make_repository({"README.md": "one\n"}), "unmirrored")
+    ready_spare(warm, run(warm, project))
+    [mirror] = set(warm.home.glob("mirrors/*.git")) - before
+    shutil.rmtree(mirror)
+    assert printed(warm, run(warm, project, "git show HEAD:README.md")) == "one\n"
 
 
 def test_nothing_of_the_repository_runs_before_someone_asks(warm, make_repository, model):

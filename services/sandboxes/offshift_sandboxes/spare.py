@@ -42,7 +42,16 @@ def shape_of(context: Context) -> object:
     """All that decides what a boot makes. The host's own settings do too, and last as long as its spares."""
     lease, state = context.lease, context.record.boot
     planned = (context.record.start, state.settings, state.variables, state.plan, state.key)
-    return lease.spec, lease.sender, lease.author, lease.hosts, planned, context.host.prebuilds.hosts(state.key)
+    borrowed = (context.host.prebuilds.hosts(state.key), _inode(context.mirror.objects))
+    return lease.spec, lease.sender, lease.author, lease.hosts, planned, borrowed
+
+
+def _inode(path: Path) -> int | None:
+    """A sandbox goes on seeing a directory that was deleted, and not the one that was made in its place."""
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
 
 
 class Spare:
