@@ -46,6 +46,10 @@ async def throughput(peer: Peer) -> Figures:
         async with AsyncExitStack() as opened:
             ids = [await peer.start() for _ in range(sessions)]
             streams = [await opened.enter_async_context(peer.watch(conversation)) for conversation in ids]
+            # The first message prepares the agent, as our first prompt takes the boot out of the figure.
+            for conversation, frames in zip(ids, streams, strict=True):
+                await peer.add_event(conversation, _text(0))
+                await _delays(frames, 1)
             began = time.time()
             reading = asyncio.gather(*(_delays(frames, each) for frames in streams))
             await asyncio.gather(*(_post(peer, conversation, each, posters) for conversation in ids))
