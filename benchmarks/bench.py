@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from secrets import token_hex, token_urlsafe
 from tempfile import mkdtemp
 from typing import NamedTuple
 
@@ -41,6 +42,15 @@ class Bench:
 
     def repository(self, files: Mapping[str, str] = {}) -> Repository:
         return Repository(Path(mkdtemp(dir=self.directory)), {TICKER.name: TICKER.read_text(), **files})
+
+    async def project(self, secrets: int, files: Mapping[str, str] = {}) -> str:
+        """Only with a secret is there anything to scrub."""
+        name = f"p{token_hex(4)}"
+        project = {"name": name, "settings": {"repository": self.repository(files).url}}
+        await self.api.post("/api/v1/projects", json=project, raise_for_status=True)
+        values = {f"SECRET_{number}": token_urlsafe(30) for number in range(secrets)}
+        await self.api.patch(f"/api/v1/projects/{name}/secrets", json={"values": values}, raise_for_status=True)
+        return name
 
     async def start(self, repository: Repository, prompt: str, agent: str = "shell", **body: str) -> str:
         return await self._post(SESSIONS, {"target": repository.url, "prompt": prompt, "agent": agent, **body})

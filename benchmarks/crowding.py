@@ -1,7 +1,6 @@
 """One host under ten times the usual: a flood, many secrets, huge messages and many sandboxes."""
 
 import asyncio
-import secrets
 import statistics
 import time
 from collections.abc import AsyncIterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.bench import OUTPUT, SESSIONS, Bench, Figure, Figures, median_of
 from benchmarks.events import SENT
+from benchmarks.footprint import own_cpu_seconds
 from benchmarks.starting import to_first_output
 
 QUIET_RATE = 50
@@ -57,15 +57,6 @@ async def _neighbour(bench: Bench, target: str) -> AsyncIterator[None]:
     await asyncio.to_thread(bench.stack.wait, session)
 
 
-async def _project(bench: Bench, name: str, count: int, files: dict[str, str]) -> str:
-    project = {"name": name, "settings": {"repository": bench.repository(files).url}}
-    await bench.api.post("/api/v1/projects", json=project, raise_for_status=True)
-    values = {f"SECRET_{number}": secrets.token_urlsafe(30) for number in range(count)}
-    async with bench.api.patch(f"/api/v1/projects/{name}/secrets", json={"values": values}) as response:
-        assert response.ok, await response.text()
-    return name
-
-
 async def flood(bench: Bench) -> Figures:
     target = bench.repository().url
     yield Figure("a quiet session's p99, alone", _p99(await _quiet_delays(bench, target)), "ms")
@@ -74,7 +65,7 @@ async def flood(bench: Bench) -> Figures:
 
 
 async def many_secrets(bench: Bench) -> Figures:
-    project, name = await _project(bench, "secretive", SECRETS, {}), f"with {SECRETS:,} secrets"
+    project, name = await bench.project(SECRETS), f"with {SECRETS:,} secrets"
     first_output = partial(to_first_output, bench, bench.repository(), target=project)
     yield await median_of(f"request to first output, {name}", first_output, times=3)
     yield Figure(f"event to client, p50, {name}", statistics.median(await _quiet_delays(bench, project, 4)), "ms")
@@ -84,7 +75,7 @@ async def many_secrets(bench: Bench) -> Figures:
 
 async def huge_messages(bench: Bench) -> Figures:
     """Each is scrubbed, since their project has a secret."""
-    project = await _project(bench, "bulky", 1, {"ticker.py": BULKY.read_text()})
+    project = await bench.project(1, {"ticker.py": BULKY.read_text()})
     bulky = await _idle_session(bench, project)
     for kind in ("tool result", "text"):
         delays = asyncio.ensure_future(_quiet_delays(bench, bench.repository().url, 6))
@@ -103,14 +94,9 @@ async def many_sandboxes(bench: Bench) -> Figures:
         async with bench.watch(session) as watcher:
             await watcher.until(OUTPUT)
     yield Figure(f"starting {name}", SANDBOXES / (time.time() - began), "a second")
-    before = _processor_seconds(services := stack.pid("services"))
+    before = own_cpu_seconds(services := stack.pid("services"))
     await asyncio.sleep(10)
-    yield Figure(f"the services' share of a core, with {name}", 10 * (_processor_seconds(services) - before), "%")
+    yield Figure(f"the services' share of a core, with {name}", 10 * (own_cpu_seconds(services) - before), "%")
     first_output = partial(to_first_output, bench, repository)
     yield await median_of(f"request to first output, beside {name}", first_output, times=3)
     yield Figure(f"a quiet session's p99, beside {name}", _p99(await _quiet_delays(bench, repository.url)), "ms")
-
-
-def _processor_seconds(pid: int) -> float:
-    """Of its main thread."""
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 from benchmarks.bench import OUTPUT, SESSIONS, Bench, Figure, Figures, Watcher, median_of
 
 SENT = re.compile(rb'"sent":([\d.]+)')
+SECRETS = 10
 THROUGHPUT = {1: "events, 1 session", 20: "events, 20 sessions"}
 READING = "reading 10,000 events"
 READING_AFTER_RESTART = f"{READING}, first after a restart"
@@ -29,9 +30,9 @@ def journeys_seen(watchers: list[Watcher]) -> list[tuple[float, float]]:
 
 async def _journeys(bench: Bench, *, sessions: int, count: int, rate: int = 0) -> list[tuple[float, float]]:
     """When each event was sent and when it arrived. A first prompt takes the boot out of the figure."""
-    repository = bench.repository()
+    repository, project = bench.repository(), await bench.project(SECRETS)
     async with AsyncExitStack() as opened:
-        ids = [await bench.start(repository, "1 0", "ticker") for _ in range(sessions)]
+        ids = [await bench.start(repository, "1 0", "ticker", target=project) for _ in range(sessions)]
         watchers = [await opened.enter_async_context(bench.watch(session)) for session in ids]
         for watcher in watchers:
             await watcher.completed()

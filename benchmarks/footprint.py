@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Bench, Figure, Figures, median_of
+from offshift_cli.demo.script import Say
 
 IDLE_SECONDS = 10
 UP = "start to ready, second start"
@@ -27,9 +28,16 @@ async def up(bench: Bench) -> Figures:
     yield await median_of(UP, once, times=3)
 
 
-def idle(bench: Bench) -> Figures:
-    """The launcher and all below it, PostgreSQL and NATS included, just after a start."""
-    return idle_cost(bench.stack.record["pid"])
+async def idle(bench: Bench) -> Figures:
+    """The launcher and all below it, PostgreSQL and NATS included."""
+    async for figure in idle_cost(launcher := bench.stack.record["pid"]):
+        yield figure
+    session = await bench.start(
+        bench.repository(), bench.model.script(Say("Done.")), "claude", target=await bench.project(1)
+    )
+    assert (await asyncio.to_thread(bench.stack.wait, session))["outcome"] == "completed"
+    async for figure in idle_cost(launcher):
+        yield figure._replace(name=f"{figure.name}, with Claude Code waiting in a sandbox and in a spare")
 
 
 async def idle_cost(launcher: int) -> Figures:
@@ -58,6 +66,10 @@ async def show(bench: Bench) -> Figures:
     yield ours
     yield bare
     yield Figure("`offshift show` against `python -c pass`", ours.value / bare.value, "times")
+
+
+def own_cpu_seconds(pid: int) -> float:
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def _cpu_seconds(root: int) -> float:
