@@ -15,11 +15,12 @@ from offshift_contracts.subjects import TRANSIT_BUCKET
 from offshift_contracts.values import Blob
 from offshift_contracts.work import KeepBlob, LendBlob
 
-PIECE_BYTES = 2 * 1024 * 1024
+# With its seal, under 2 MiB: past that, NATS's flow control holds each read for a quarter of a second.
+PIECE_BYTES = 2_000_000
 
 
 def piece_names(blob: Blob) -> list[str]:
-    return [f"{blob.id}-{blob.size}-{start}" for start in range(0, blob.size, PIECE_BYTES)]
+    return [f"{blob.id}-{blob.size}-{start}" for start in range(0, blob.size, blob.piece_bytes)]
 
 
 class SessionBlobs:
@@ -30,7 +31,7 @@ class SessionBlobs:
 
     async def keep(self, source: IO[bytes]) -> Blob:
         """Return once the sessions service has the whole file in its database."""
-        blob = Blob(id=new_id(), size=source.seek(0, os.SEEK_END))
+        blob = Blob(id=new_id(), size=source.seek(0, os.SEEK_END), piece_bytes=PIECE_BYTES)
         source.seek(0)
         for name in piece_names(blob):
             piece = self._seal.close(await asyncio.to_thread(source.read, PIECE_BYTES), name)

@@ -69,6 +69,7 @@ class Blob(Model):
 
     id: Id
     size: int
+    piece_bytes: int = Field(default=2 * 1024 * 1024, gt=0)
 
 
 class Changes(Model):

@@ -20,6 +20,8 @@ from offshift_supervisor.workspace.setup import keep_ignoring, left_by_setup
 from offshift_supervisor.workspace.staging import changed_paths, stage
 
 DIFFSTAT_FILES = 50
+# Looking for deltas between large files takes seconds for each, and seldom finds one.
+QUICK_PACK = ("-c", "core.bigFileThreshold=8m", "-c", "pack.compression=1")
 REBASES = ("rebase-merge", "rebase-apply")
 
 
@@ -56,7 +58,7 @@ def checkpoint(places: Places, job: Job) -> Job:
     changes = _count("")
     if snapshot and snapshot != base:
         repository.detach(snapshot)
-        repository.git("bundle", "create", "--quiet", str(bundle), "HEAD", *([f"^{base}"] if base else []))
+        repository.git(*QUICK_PACK, "bundle", "create", "--quiet", str(bundle), "HEAD", *([f"^{base}"] if base else []))
         options = ("-M", "--stat=100", f"--stat-count={DIFFSTAT_FILES}")
         changes = _count(repository.git("diff-tree", *options, base or repository.empty_tree(), snapshot))
     save_conversation(places.home, job["conversation_paths"], places.exchange / layout.CONVERSATION_FILE)
