@@ -12,6 +12,7 @@ from tests.harness import Repository
 CLAUDE_WARM = "request to first model request, warm"
 CLAUDE_COLD = "request to first model request, not warm"
 CLAUDE_FOLLOW_UP = "request to first model request, follow-up"
+ONLY_ACCEPTED = "sessions accepted, 8 clients, while none boots"
 AGENT_START_SECONDS = 2
 
 
@@ -69,10 +70,13 @@ async def claude(bench: Bench) -> Figures:
 
 
 async def accepting(bench: Bench) -> Figures:
-    """The sessions really start, so their sandboxes compete for the processors."""
+    """The sessions really start, so their sandboxes compete for the processors. Then they are only queued."""
     repository = bench.repository()
     await to_first_output(bench, repository)
-    yield await accepted_by(lambda: bench.start(repository, "true"))
+    yield await accepted_by(start := partial(bench.start, repository, "true"))
+    [host] = bench.stack.api.get("/api/v1/hosts").json()["hosts"]
+    await asyncio.to_thread(bench.stack.cli, "host", "drain", host["host"], "--wait", check=True)
+    yield (await accepted_by(start))._replace(name=ONLY_ACCEPTED)
 
 
 async def accepted_by(start: Callable[[], Awaitable[str]], clients: int = 8, each: int = 50) -> Figure:

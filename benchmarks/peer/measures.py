@@ -120,7 +120,8 @@ async def claude(peer: Peer) -> Figures:
 async def accepting(peer: Peer) -> Figures:
     """Its conversations are only created. None has a prompt, so none runs."""
     await peer.start()
-    yield await starting.accepted_by(peer.start)
+    yield (figure := await starting.accepted_by(peer.start))
+    yield figure._replace(name=starting.ONLY_ACCEPTED)
 
 
 async def up(peer: Peer) -> Figures:
