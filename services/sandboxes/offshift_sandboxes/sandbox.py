@@ -105,6 +105,7 @@ class Sandbox:
             self._save()
             is_working = bool(record.turn and not record.turn.over)
             most = self._host.neighbours.batch_bytes(directory.sandbox, is_working=is_working, backlog=reporter.backlog)
+            began = time.monotonic()
             assignment = await self._host.bus.ask(
                 SyncSandbox(
                     session=directory.session,
@@ -124,6 +125,7 @@ class Sandbox:
                 self._obey_stop()
                 self._programs.changed()
             self._note_idleness()
+            await self._host.neighbours.give_way(reporter.backlog, time.monotonic() - began)
             if not record.reports:
                 await pause(reporter.due, lease.seconds / 3)
 
