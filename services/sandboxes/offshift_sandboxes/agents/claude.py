@@ -72,8 +72,6 @@ class Claude(Conversing):
             # The planning tool that sends the whole plan each time.
             "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
             "CLAUDE_CODE_ENABLE_TASKS": "0",
-            # They come with a `git status`, which the first request would wait for. offshift commits and publishes.
-            "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
             "IS_SANDBOX": "1",
         }
         return Command(argv, environment, {INSTRUCTIONS_FILE: launch.instructions})
