@@ -6,7 +6,8 @@ from contextlib import aclosing
 
 import httpx
 
-from offshift_gateway import log_routes, watching
+from offshift_gateway import watching
+from offshift_gateway.routes import logs
 from tests.harness import eventually
 
 
@@ -81,7 +82,7 @@ async def test_last_event_id_wins_over_after(api, start):
 
 
 async def test_a_quiet_stream_is_kept_alive(api, start, monkeypatch):
-    monkeypatch.setattr(log_routes, "KEEP_ALIVE_SECONDS", 0.01)
+    monkeypatch.setattr(logs, "KEEP_ALIVE_SECONDS", 0.01)
     async with (
         api.stream("GET", f"/sessions/{(await start())['session']}/events?after=3") as response,
         aclosing(response.aiter_lines()) as lines,
@@ -90,7 +91,7 @@ async def test_a_quiet_stream_is_kept_alive(api, start, monkeypatch):
 
 
 async def test_a_client_that_never_reads_holds_little_delays_nobody_and_loses_nothing(api, start, monkeypatch):
-    windows, written, as_events = [], [], log_routes._as_events
+    windows, written, as_events = [], [], logs._as_events
 
     class Observed(watching.Window):
         def __init__(self):
@@ -102,7 +103,7 @@ async def test_a_client_that_never_reads_holds_little_delays_nobody_and_loses_no
         return as_events(records, after)
 
     monkeypatch.setattr(watching, "Window", Observed)
-    monkeypatch.setattr(log_routes, "_as_events", counting)
+    monkeypatch.setattr(logs, "_as_events", counting)
     session, megabyte = (await start())["session"], 2**20
     with socket.socket() as stalled:
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)

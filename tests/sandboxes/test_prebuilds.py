@@ -4,8 +4,8 @@ import os
 import pytest
 
 from offshift_chassis.tasks import Tasks
-from offshift_sandboxes.layer import Layer
-from offshift_sandboxes.prebuilds import Prebuilds
+from offshift_sandboxes.booting.layer import Layer
+from offshift_sandboxes.booting.prebuilds import Prebuilds
 from tests.harness import eventually, wait_until
 from tests.sandboxes.support import GATE, directories, open_gate, printed, processes_with, reach_gate, stop
 

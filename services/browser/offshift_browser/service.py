@@ -1,8 +1,8 @@
 """Wires the browser service."""
 
 from offshift_browser.browsers import Browsers
-from offshift_browser.handlers import Handlers
-from offshift_browser.library import Library
+from offshift_browser.handlers.browsers import Handlers
+from offshift_browser.handlers.recordings import Library
 from offshift_browser.permission import Permissions
 from offshift_browser.recordings import Recordings
 from offshift_browser.registry import Registry

@@ -8,22 +8,22 @@ from fastapi import FastAPI
 from offshift_chassis.bus import Bus
 from offshift_contracts.problems import Unavailable
 from offshift_gateway import problems
-from offshift_gateway.audit_routes import audit_routes
-from offshift_gateway.browser_routes import browser_routes
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import OPEN_PATHS, RequireToken
-from offshift_gateway.evaluation_routes import evaluation_routes
-from offshift_gateway.exploration_routes import exploration_routes
-from offshift_gateway.host_routes import host_routes
-from offshift_gateway.log_routes import log_routes
-from offshift_gateway.operating_routes import operating_routes
-from offshift_gateway.project_routes import project_routes
-from offshift_gateway.sandbox_routes import sandbox_routes
-from offshift_gateway.server_routes import server_routes
-from offshift_gateway.session_routes import session_routes
-from offshift_gateway.sign_in_routes import sign_in_routes
-from offshift_gateway.usage_routes import usage_routes
-from offshift_gateway.user_routes import user_routes
+from offshift_gateway.routes.audits import audit_routes
+from offshift_gateway.routes.browsers import browser_routes
+from offshift_gateway.routes.evaluations import evaluation_routes
+from offshift_gateway.routes.explorations import exploration_routes
+from offshift_gateway.routes.hosts import host_routes
+from offshift_gateway.routes.logs import log_routes
+from offshift_gateway.routes.operating import operating_routes
+from offshift_gateway.routes.project_sandboxes import sandbox_routes
+from offshift_gateway.routes.projects import project_routes
+from offshift_gateway.routes.server import server_routes
+from offshift_gateway.routes.sessions import session_routes
+from offshift_gateway.routes.sign_in import sign_in_routes
+from offshift_gateway.routes.usage import usage_routes
+from offshift_gateway.routes.users import user_routes
 from offshift_gateway.watching import Watching
 
 TEAM_ROUTES = (

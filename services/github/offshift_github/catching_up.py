@@ -10,7 +10,7 @@ from offshift_chassis.bots.platform import Delivery
 from offshift_chassis.database import Database
 from offshift_chassis.github.api import Api, Delayed, GitHubRefusal
 from offshift_chassis.github.app import App
-from offshift_github.deliveries import KINDS, delivery_of
+from offshift_github.inbound import KINDS, delivery_of
 
 log = structlog.get_logger()
 

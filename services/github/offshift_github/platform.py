@@ -14,9 +14,9 @@ from offshift_contracts.events import Onto
 from offshift_contracts.people import Identify
 from offshift_contracts.problems import Refusal
 from offshift_github import prompts
-from offshift_github.calls import Calls
-from offshift_github.deliveries import Happening, delivery_of, verify
-from offshift_github.posting import TEXT_CHARACTERS, Address, Poster
+from offshift_github.api import Calls
+from offshift_github.inbound import Happening, delivery_of, verify
+from offshift_github.outbound import TEXT_CHARACTERS, Address, Poster
 from offshift_github.settings import GitHubBotSettings
 
 SESSION_MARKER = re.compile(marker("session ([a-z0-9]{1,64})"))

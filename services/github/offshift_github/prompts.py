@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from offshift_contracts import limits
 from offshift_contracts.message import Data
-from offshift_github.deliveries import Happening
+from offshift_github.inbound import Happening
 
 DESCRIPTION_CHARACTERS = 30_000
 COMMENTS_CHARACTERS = 40_000

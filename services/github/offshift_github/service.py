@@ -5,7 +5,7 @@ from offshift_chassis.github.api import open_api
 from offshift_chassis.github.app import App
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
-from offshift_github.calls import Calls
+from offshift_github.api import Calls
 from offshift_github.catching_up import CatchingUp
 from offshift_github.platform import GitHub
 from offshift_github.settings import GitHubBotSettings

@@ -9,7 +9,7 @@ from functools import lru_cache
 from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Said
 from offshift_chassis.jobs import GiveUp
 from offshift_contracts.message import Data
-from offshift_linear import activities, reading
+from offshift_linear import inbound, outbound
 from offshift_linear.api import Api, Declined
 from offshift_linear.payloads import AgentSessionEvent
 from offshift_linear.sessions import AgentSessions, activity_id
@@ -28,7 +28,7 @@ class Shown:
 
 
 class Linear(Platform):
-    text_limit = activities.TEXT_CHARACTERS
+    text_limit = outbound.TEXT_CHARACTERS
     # At two requests a post, this is 3,600 of the 5,000 that Linear allows in an hour.
     progress_seconds = 2
 
@@ -38,20 +38,20 @@ class Linear(Platform):
 
     def receive(self, headers: Mapping[str, str], body: bytes) -> Delivery | None:
         signature = headers.get("Linear-Signature", "")
-        return reading.verified(signature, body, self._settings.linear_webhook_secret, time.time())
+        return inbound.verified(signature, body, self._settings.linear_webhook_secret, time.time())
 
     async def read(self, delivery: Delivery) -> Said:
-        return reading.said_in(AgentSessionEvent.model_validate(delivery.payload))
+        return inbound.said_in(AgentSessionEvent.model_validate(delivery.payload))
 
     async def acknowledge(self, delivery: Delivery, said: Said) -> None:
         """Without an activity in its first 10 seconds, Linear shows a session as unresponsive."""
-        await self._add(delivery.thread, f"seen {delivery.key}", activities.thought("Reading the request"))
+        await self._add(delivery.thread, f"seen {delivery.key}", outbound.thought("Reading the request"))
 
     async def opening(self, delivery: Delivery, said: Said) -> Opening:
         event = AgentSessionEvent.model_validate(delivery.payload)
         issue = event.agent_session.issue
         project = self._settings.linear_projects.get(issue.team.key.upper()) if issue else None
-        return Opening(target=project, context=reading.context_of(event))
+        return Opening(target=project, context=inbound.context_of(event))
 
     async def post(self, post: Post) -> str | None:
         # The answer follows the last progress at once, and says the same.
@@ -62,7 +62,7 @@ class Linear(Platform):
             await self._show_plan(post)
         with suppress(GiveUp, Declined):
             await self._show_links(post)
-        activity = activities.activity_of(post)
+        activity = outbound.activity_of(post)
         if post.kind == "progress" and activity == self._shown(post.thread).activity:
             return None
         await self._add(post.thread, post.id, activity)
@@ -76,7 +76,7 @@ class Linear(Platform):
         self._shown(thread).activity = activity
 
     async def _show_plan(self, post: Post) -> None:
-        shown, plan = self._shown(post.thread), activities.plan_of(post)
+        shown, plan = self._shown(post.thread), outbound.plan_of(post)
         if plan and plan != shown.plan:
             await self._sessions.set_plan(post.thread, plan)
             shown.plan = plan

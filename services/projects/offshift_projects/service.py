@@ -49,7 +49,7 @@ async def start(service: Service) -> None:
         await part.start()
     held = await HeldAnswers.open(database, vault)
     projects, values = Projects(directory, models), Values(directory, vault, models)
-    assistant = await start_boots(bus, logs, outbox, projects, values, keys, models)
+    assistant = await start_boots(bus, logs, outbox, projects, values, keys, models, settings.boot_help_tries)
     handlers = Handlers(people, vault, keys, models, held, assistant, directory, ledger)
 
     people.register(bus)

@@ -3,7 +3,7 @@
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, NonNegativeInt
 
 from offshift_chassis.settings import Settings
 from offshift_contracts.values import Backend
@@ -28,3 +28,4 @@ class ProjectsSettings(Settings):
     openai_api_key: ApiKey = Field(default="", repr=False, description="Used when no `openai` key is stored.")
     anthropic_base_url: BaseUrl = Field(default="", description="Your own endpoint for Anthropic's API.")
     openai_base_url: BaseUrl = Field(default="", description="Your own endpoint for OpenAI's API.")
+    boot_help_tries: NonNegativeInt = Field(default=3, description="Automatic tries at mending a project's boot.")

@@ -12,13 +12,13 @@ from offshift_contracts.boots import GetProjectAccess, ProjectAccess
 from offshift_contracts.hosting import Lease
 from offshift_contracts.values import Author
 from offshift_sandboxes.backends.interface import Backend
+from offshift_sandboxes.booting.kept import KeptCheckouts
+from offshift_sandboxes.booting.prebuilds import Prebuilds
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.browser_tools import BrowserToolList
 from offshift_sandboxes.directory import SandboxDirectory
-from offshift_sandboxes.kept import KeptCheckouts
 from offshift_sandboxes.model_key import ModelKey
 from offshift_sandboxes.neighbours import Neighbours
-from offshift_sandboxes.prebuilds import Prebuilds
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record
 from offshift_sandboxes.reporter import Reporter

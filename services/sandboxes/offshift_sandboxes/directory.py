@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from offshift_sandboxes.booting.layer import Layer
 from offshift_sandboxes.files import remove_tree
-from offshift_sandboxes.layer import Layer
 from offshift_supervisor import layout
 
 

@@ -16,12 +16,12 @@ from offshift_contracts.hosts import REPORT_SECONDS, ReportHost, WakeHost
 from offshift_contracts.message import Done
 from offshift_contracts.problems import Refusal, Unavailable
 from offshift_contracts.tunnels import OpenTunnel
+from offshift_sandboxes.booting.layer import Layer
+from offshift_sandboxes.booting.spares import Spares
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.identity import live_directory
-from offshift_sandboxes.layer import Layer
 from offshift_sandboxes.sandbox import Sandbox
-from offshift_sandboxes.spares import Spares
 from offshift_sandboxes.tunnels import not_ready
 
 log = structlog.get_logger()

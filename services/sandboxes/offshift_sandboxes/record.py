@@ -16,7 +16,7 @@ from offshift_chassis.mirror import Start
 from offshift_chassis.sealing import Seal
 from offshift_contracts.message import Data, Tagged
 from offshift_contracts.values import Failure, Question
-from offshift_sandboxes.plans import Plan
+from offshift_sandboxes.booting.plans import Plan
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text()
 

@@ -18,7 +18,8 @@ from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import ErrorReported, SandboxClosed
 from offshift_contracts.values import Cause, Failure
 from offshift_sandboxes.backends.interface import StartFailed
-from offshift_sandboxes.boot import Boot, StepFailed
+from offshift_sandboxes.booting.boot import Boot, StepFailed
+from offshift_sandboxes.booting.spares import Spares
 from offshift_sandboxes.broker.server import Broker
 from offshift_sandboxes.context import Context, Fatal, HostContext
 from offshift_sandboxes.directory import SandboxDirectory
@@ -29,7 +30,6 @@ from offshift_sandboxes.model_key import ModelKey
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record, RecordFile
 from offshift_sandboxes.reporter import Reporter
-from offshift_sandboxes.spares import Spares
 from offshift_sandboxes.tunnels import Tunnels
 from offshift_sandboxes.turns import TurnRun
 

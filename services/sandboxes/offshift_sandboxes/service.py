@@ -12,12 +12,12 @@ from offshift_contracts.ids import new_id
 from offshift_contracts.tunnels import OPENERS, OpenTunnel
 from offshift_sandboxes.backends.catalogue import open_backends
 from offshift_sandboxes.backends.settings import BackendSettings
+from offshift_sandboxes.booting.kept import KeptCheckouts
+from offshift_sandboxes.booting.prebuilds import Prebuilds
 from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.context import HostContext
 from offshift_sandboxes.host import Host
 from offshift_sandboxes.identity import host_directory, host_id
-from offshift_sandboxes.kept import KeptCheckouts
-from offshift_sandboxes.prebuilds import Prebuilds
 from offshift_sandboxes.settings import SandboxesSettings
 
 

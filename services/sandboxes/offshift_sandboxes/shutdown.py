@@ -9,9 +9,9 @@ from contextlib import AsyncExitStack
 
 from offshift_sandboxes.backends.catalogue import open_backends
 from offshift_sandboxes.backends.settings import BackendSettings
+from offshift_sandboxes.booting.layer import Layer
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.identity import host_id, live_directory, spares_directory
-from offshift_sandboxes.layer import Layer
 
 
 async def main() -> None:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from offshift_chassis.bots.platform import Delivery, Forged, Said
 from offshift_contracts.message import Data
-from offshift_slack.blocks import ANSWER, STOP
 from offshift_slack.markup import as_typed
+from offshift_slack.outbound import ANSWER, STOP
 
 STALE_SECONDS = 300
 SPOKEN_SUBTYPES = (None, "file_share", "thread_broadcast")

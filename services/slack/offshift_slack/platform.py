@@ -10,7 +10,7 @@ from aiohttp import web
 from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Said
 from offshift_chassis.jobs import GiveUp
 from offshift_contracts.message import Data
-from offshift_slack import blocks, inbound
+from offshift_slack import inbound, outbound
 from offshift_slack.api import Api, SlackError
 from offshift_slack.markup import as_typed, to_mrkdwn
 from offshift_slack.settings import SlackSettings
@@ -27,7 +27,7 @@ NEVER_POSTED = {
 
 
 class Slack(Platform):
-    text_limit = blocks.SECTION_CHARACTERS
+    text_limit = outbound.SECTION_CHARACTERS
     # Slack takes about 50 changes a minute, and each prompt's last one must find room.
     progress_seconds = 2
     edits_progress = True
@@ -50,7 +50,7 @@ class Slack(Platform):
         return Said.model_validate(delivery.payload)
 
     async def close_question(self, delivery: Delivery, said: Said) -> None:
-        message = blocks.answered(delivery.payload["pressed_on"], said.text)
+        message = outbound.answered(delivery.payload["pressed_on"], said.text)
         await self._api.call("chat.update", channel=said.address["channel"], ts=said.address["ts"], **message)
 
     async def opening(self, delivery: Delivery, said: Said) -> Opening:
@@ -59,13 +59,13 @@ class Slack(Platform):
         lines = [
             f"{message.get('user', 'an app')}: {as_typed(message.get('text', ''))}"
             for message in earlier
-            if message.get("metadata", {}).get("event_type") != blocks.EVENT_TYPE
+            if message.get("metadata", {}).get("event_type") != outbound.EVENT_TYPE
         ]
         context = "\n".join(["The Slack thread before this request:", *lines]) if lines else ""
         return Opening(target=self._settings.slack_channels.get(channel), context=context)
 
     async def post(self, post: Post) -> str:
-        message = blocks.message(post)
+        message = outbound.message(post)
         try:
             return await self._send(post, message)
         except GiveUp as refused:
@@ -90,7 +90,7 @@ class Slack(Platform):
 
     async def find(self, post: Post) -> str | None:
         later = await self._history(post.address["channel"], post.address["thread"], oldest=post.address["ts"])
-        return next((message["ts"] for message in later if blocks.is_marked(message, post)), None)
+        return next((message["ts"] for message in later if outbound.is_marked(message, post)), None)
 
     async def _history(self, channel: str, thread: str, **bounds: str) -> list[Data]:
         """Nothing, if Slack does not let the bot read the thread."""

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from offshift_chassis.bots.settings import Misconfigured
 from offshift_chassis.github.settings import GitHubSettings
 from offshift_github.checkup import check
-from offshift_github.deliveries import verify
+from offshift_github.inbound import verify
 from tests.bots.github.driver import Driver
 
 

@@ -15,7 +15,7 @@ from offshift_contracts.ids import derived_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import ProjectDeleted
 from offshift_evaluations.explorations import rules
-from offshift_evaluations.explorations.errand import explorer_session
+from offshift_evaluations.explorations.errands import explorer_session
 from offshift_evaluations.explorations.explorations import LOG_PREFIX, Explorations
 from offshift_evaluations.shared import Shared
 from offshift_evaluations.stage import close_window, start_browser, stop_browser

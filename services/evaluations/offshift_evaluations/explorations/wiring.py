@@ -1,9 +1,9 @@
 """Wires explorations into the evaluations service."""
 
 from offshift_evaluations.explorations.dispatch import Dispatcher
-from offshift_evaluations.explorations.errand import EXPLORER
+from offshift_evaluations.explorations.errands import EXPLORER
 from offshift_evaluations.explorations.explorations import Explorations
-from offshift_evaluations.explorations.requests import ExplorationRequests
+from offshift_evaluations.explorations.handlers import ExplorationRequests
 from offshift_evaluations.explorations.tools import ExplorerTools
 from offshift_evaluations.shared import Shared
 

@@ -1,16 +1,13 @@
 """Wires the runs into the evaluations service."""
 
-from pydantic import Field, PositiveFloat
-
-from offshift_chassis.settings import Settings
 from offshift_chassis.tasks import every
 from offshift_evaluations.runs.agent_tools import AgentTools
 from offshift_evaluations.runs.dispatch import Dispatcher
 from offshift_evaluations.runs.errands import AGENT, JUDGE
 from offshift_evaluations.runs.fixes import Fixes
+from offshift_evaluations.runs.handlers import RunRequests
 from offshift_evaluations.runs.judge_tools import JudgeTools
 from offshift_evaluations.runs.replays import Replays
-from offshift_evaluations.runs.requests import RunRequests
 from offshift_evaluations.runs.runs import Runs
 from offshift_evaluations.runs.trials import Trials
 from offshift_evaluations.runs.waiting import Waiting
@@ -19,13 +16,9 @@ from offshift_evaluations.shared import Shared
 LONGEST_TICK_SECONDS = 15
 
 
-class RunsSettings(Settings):
-    run_wait_seconds: PositiveFloat = Field(default=3600, description="How long a run waits for its sandbox to boot.")
-
-
-async def start_runs(shared: Shared) -> Runs:
+async def start_runs(shared: Shared, wait_seconds: float) -> Runs:
     """Call it before `bus.serve`."""
-    bus, runs, wait_seconds = shared.bus, Runs(shared), RunsSettings().run_wait_seconds
+    bus, runs = shared.bus, Runs(shared)
     await runs.start()
     waiting, replays, tools = Waiting(bus, runs), Replays(bus, runs), AgentTools(bus, runs)
     shared.toolboxes.add(AGENT, tools)

@@ -22,9 +22,9 @@ from offshift_gateway.a2a.card import RPC_PATH, card_of
 from offshift_gateway.a2a.handler import Handler
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import JsonRequest, RequireToken, bearer_token
-from offshift_gateway.log_routes import EventStream
 from offshift_gateway.permits import Permit, RightsChanges
 from offshift_gateway.problems import problem_response
+from offshift_gateway.routes.logs import EventStream
 from offshift_gateway.watching import Watching
 
 CARD_PATH = "/.well-known/agent-card.json"

@@ -11,7 +11,7 @@ from offshift_contracts.ids import new_id
 from offshift_contracts.places import NOT_READY
 from offshift_contracts.problems import Refusal
 from offshift_contracts.project_sandbox import GetProjectSandbox
-from offshift_gateway.browser_routes import PATIENCE_SECONDS
+from offshift_gateway.routes.browsers import PATIENCE_SECONDS
 from offshift_gateway.web.forms import done, read_form
 from offshift_gateway.web.parts import Parts
 from offshift_gateway.web.projects.fields import read_json

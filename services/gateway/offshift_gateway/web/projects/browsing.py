@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from offshift_contracts import browser
 from offshift_contracts.ids import Id
 from offshift_contracts.problems import Refusal
-from offshift_gateway.browser_routes import PATIENCE_SECONDS, live_routes, recording_routes
+from offshift_gateway.routes.browsers import PATIENCE_SECONDS, live_routes, recording_routes
 from offshift_gateway.web.forms import done, read_form
 from offshift_gateway.web.parts import Parts
 from offshift_gateway.web.rendering import page

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from offshift_contracts.audit import EraseSession, GetSessionAt, GetTimeline
 from offshift_contracts.ids import Id
-from offshift_gateway.audit_routes import ERASE_SECONDS
+from offshift_gateway.routes.audits import ERASE_SECONDS
 from offshift_gateway.web.forms import done, read_form
 from offshift_gateway.web.parts import Parts
 from offshift_gateway.web.rendering import page

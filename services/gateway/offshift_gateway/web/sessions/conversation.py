@@ -15,8 +15,8 @@ from offshift_contracts.commands import GetSession, ReadLog
 from offshift_contracts.ids import Id
 from offshift_contracts.problems import Refusal
 from offshift_gateway.lines import is_transcript
-from offshift_gateway.log_routes import After, EventStream
 from offshift_gateway.permits import Permit
+from offshift_gateway.routes.logs import After, EventStream
 from offshift_gateway.web.errors import NO_PAGE
 from offshift_gateway.web.parts import Parts
 from offshift_gateway.web.rendering import page, render

@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
+from offshift_sandboxes.booting.layer import Layer
 from offshift_sandboxes.files import remove_tree
-from offshift_sandboxes.layer import Layer
 
 
 class KeptCheckouts:

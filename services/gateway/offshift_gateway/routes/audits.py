@@ -14,7 +14,7 @@ from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import GetProject
 from offshift_contracts.views import SessionView
 from offshift_gateway.entrance import JsonRoute
-from offshift_gateway.log_routes import After, JsonLines
+from offshift_gateway.routes.logs import After, JsonLines
 
 ERASE_SECONDS = 60
 PAGE_SECONDS = 10

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from offshift_chassis.tasks import Tasks
 from offshift_contracts.ids import new_id
+from offshift_sandboxes.booting.layer import Layer
 from offshift_sandboxes.files import attempt, copy_tree, remove_tree
-from offshift_sandboxes.layer import Layer
 from offshift_sandboxes.record import BOOT_ID
 
 UNFINISHED = "unfinished-"

@@ -10,11 +10,11 @@ from offshift_chassis.tasks import first_of
 from offshift_contracts.boots import GetProjectAccess
 from offshift_contracts.ids import new_id
 from offshift_contracts.problems import Refusal
+from offshift_sandboxes.booting.layer import Layer
+from offshift_sandboxes.booting.spare import Spare, shape_of, suits_a_spare
 from offshift_sandboxes.context import Context, HostContext
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.identity import spares_directory
-from offshift_sandboxes.layer import Layer
-from offshift_sandboxes.spare import Spare, shape_of, suits_a_spare
 
 log = structlog.get_logger()
 

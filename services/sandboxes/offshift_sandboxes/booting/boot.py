@@ -22,9 +22,9 @@ from offshift_sandboxes import checkpoints
 from offshift_sandboxes.agents.endings import describe_exit
 from offshift_sandboxes.agents.install import InstallFailed, install, is_installed
 from offshift_sandboxes.backends.runtime import sandbox_owner
+from offshift_sandboxes.booting.plans import Plan, Step, missing_secrets, plan_of
 from offshift_sandboxes.both import both
 from offshift_sandboxes.context import Context, Fatal, git_identity
-from offshift_sandboxes.plans import Plan, Step, missing_secrets, plan_of
 from offshift_sandboxes.programs import JobFailed
 from offshift_supervisor import layout
 from offshift_supervisor.boot.plan import PlanError

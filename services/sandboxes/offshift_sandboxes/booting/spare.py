@@ -14,7 +14,7 @@ from offshift_contracts.access import GetSessionKeys
 from offshift_contracts.boots import BootSettings
 from offshift_sandboxes.agents.catalogue import agent_type
 from offshift_sandboxes.backends.bubblewrap import Bubblewrap
-from offshift_sandboxes.boot import Boot
+from offshift_sandboxes.booting.boot import Boot
 from offshift_sandboxes.broker.server import Broker
 from offshift_sandboxes.context import Context
 from offshift_sandboxes.directory import SandboxDirectory

@@ -15,8 +15,8 @@ from offshift_contracts.browser import BrowserView
 from offshift_contracts.ids import Id, derived_id
 from offshift_gateway.artifacts import MEDIA_TYPES, artifact_response
 from offshift_gateway.entrance import JsonRoute
+from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
-from offshift_gateway.session_routes import IdempotencyKey, Sender
 
 PATIENCE_SECONDS = 2 * browser.START_SECONDS
 _BYTES: dict[str, Any] = {"content": {media_type: {} for media_type in MEDIA_TYPES}}

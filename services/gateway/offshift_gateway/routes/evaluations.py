@@ -12,8 +12,8 @@ from offshift_contracts.boots import Name
 from offshift_contracts.evaluations import RunView
 from offshift_contracts.ids import Id, derived_id
 from offshift_gateway.entrance import JsonRoute
+from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
-from offshift_gateway.session_routes import IdempotencyKey, Sender
 
 
 class NewScenarios(Body):

@@ -13,8 +13,8 @@ from offshift_contracts.explorations import MOST_CANDIDATES, CandidateNumbers, E
 from offshift_contracts.ids import Id, derived_id
 from offshift_contracts.scenarios import Scenario
 from offshift_gateway.entrance import JsonRoute
+from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
-from offshift_gateway.session_routes import IdempotencyKey, Sender
 
 
 class NewExploration(requests.ExplorationOptions):

@@ -13,8 +13,8 @@ from offshift_contracts.commands import PromptText
 from offshift_contracts.ids import Id, derived_id
 from offshift_contracts.project_sandbox import ProjectSandboxView
 from offshift_gateway.entrance import JsonRoute
+from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
-from offshift_gateway.session_routes import IdempotencyKey, Sender
 
 
 class NewBoot(Body):

@@ -7,7 +7,7 @@ from offshift_chassis.github.api import LONGEST_BODY
 from offshift_chassis.jobs import GiveUp
 from offshift_chassis.markdown import harmless, marker
 from offshift_contracts.message import Model
-from offshift_github.calls import Calls
+from offshift_github.api import Calls
 
 TEXT_CHARACTERS = 50_000
 PLAN_STEPS = 20
