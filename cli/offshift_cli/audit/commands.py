@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from offshift_cli.client.api import Api, Json, session_path, with_query
-from offshift_cli.client.arguments import parser_for
+from offshift_cli.client.arguments import JSON_HELP, parser_for
 from offshift_cli.client.terminal import say
 from offshift_cli.main import CommandError
 
@@ -28,11 +28,11 @@ def audit(argv: list[str]) -> int:
     export = add("export", "print logs and their signed heads as JSON Lines", _export)
     export.add_argument("session", metavar="SESSION", nargs="?", help="by default, every log of every service")
     project = export.add_mutually_exclusive_group()
-    project.add_argument("--project", metavar="NAME")
-    project.add_argument("--project-id", metavar="ID", help="for a project that was deleted")
-    export.add_argument("--person", metavar="NAME")
-    export.add_argument("--since", metavar="TIME", type=_time, help="such as 2026-05-01 or 2026-05-01T09:30; UTC")
-    export.add_argument("--until", metavar="TIME", type=_time, help="up to, and not including")
+    project.add_argument("--project", metavar="NAME", help="only this project's logs")
+    project.add_argument("--project-id", metavar="ID", help="the same, for a project that was deleted")
+    export.add_argument("--person", metavar="NAME", help="only the logs in which this person acted or is named")
+    export.add_argument("--since", metavar="TIME", type=_time, help="from this time, such as 2026-05-01T09:30; UTC")
+    export.add_argument("--until", metavar="TIME", type=_time, help="up to this time, and not including it")
 
     verify = add("verify", "check an export, with no server", _offline("verify"))
     verify.add_argument("file", metavar="FILE", type=Path)
@@ -40,7 +40,7 @@ def audit(argv: list[str]) -> int:
         "--key", action="append", help="a trusted public key, or a file of them; by default this server's"
     )
     verify.add_argument("--allow-unsigned", action="store_true", help="accept events from before logs were signed")
-    verify.add_argument("--json", action="store_true", help="print one JSON object, and nothing else")
+    verify.add_argument("--json", action="store_true", help=JSON_HELP)
 
     replay = add("replay", "print each session of an export as its log leaves it, with no server", _offline("replay"))
     replay.add_argument("file", metavar="FILE", type=Path)
@@ -54,7 +54,7 @@ def audit(argv: list[str]) -> int:
     which.add_argument("session", metavar="SESSION", nargs="?")
     which.add_argument("--older-than", metavar="DAYS", type=float, help="every session that has been quiet this long")
     erase.add_argument("--at", metavar="N", type=_position, nargs="+", action="extend", help="only these events")
-    erase.add_argument("--reason", default="", help="recorded for good")
+    erase.add_argument("--reason", default="", help="why; the log keeps this for good")
 
     options = parser.parse_args(argv)
     return int(options.act(options))

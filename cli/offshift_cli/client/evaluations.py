@@ -29,21 +29,25 @@ def eval_(argv: list[str]) -> int:
         return parser
 
     run = add("run PROJECT", "run scenarios; the exit status is 0 if all pass", _run, starts=True)
-    run.add_argument("--scenario", action="append", default=[], metavar="KEY", help="only this one; may be repeated")
+    run.add_argument(
+        "--scenario", action="append", default=[], metavar="KEY", help="only this scenario; may be repeated"
+    )
     run.add_argument("--group", action="append", default=[], help="only this group; may be repeated")
     run.add_argument("--boot", action="store_true", help="boot the newest commit, even if the sandbox is ready")
     run.add_argument("--at-once", type=int, default=1, metavar="N", help="replay up to 4 scenarios side by side")
     who = "[AGENT=]MODEL"
-    run.add_argument("--model", action="append", default=[], type=_choice, metavar=who, help="tries each prompt")
-    run.add_argument("--judge", default={}, type=_choice, metavar=who, help="scores by the rubrics")
+    run.add_argument(
+        "--model", action="append", default=[], type=_choice, metavar=who, help="who tries each prompt; may be repeated"
+    )
+    run.add_argument("--judge", default={}, type=_choice, metavar=who, help="who scores by the rubrics")
     actions.add("list PROJECT", "list runs, newest first", _list, json=True)
     add("show PROJECT RUN", "show a run's results so far", _show)
     add("wait PROJECT RUN", "wait for a run; the exit status is 0 if all pass", _wait)
     actions.add("stop PROJECT RUN", "stop a run", _stop, json=True)
     fix = add("fix PROJECT RUN", "have an agent fix a run's failures, then run all scenarios again", _fix, starts=True)
     fix.add_argument("hint", metavar="HINT", nargs="?", help="what the agent should know")
-    fix.add_argument("--agent")
-    fix.add_argument("--model")
+    fix.add_argument("--agent", help="the agent that makes the fix")
+    fix.add_argument("--model", help="the agent's model")
     fix.add_argument("--no-publish", dest="publish", action="store_false", help="push no branch")
     return actions.run(argv)
 

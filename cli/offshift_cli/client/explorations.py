@@ -30,7 +30,7 @@ def explore(argv: list[str]) -> int:
     start.add_argument("--steps", type=int, help="the most calls of browser tools (default 150)")
     start.add_argument("--minutes", type=float, help="the most time (default 15)")
     start.add_argument("--agent", help="by default the project's, else claude")
-    start.add_argument("--model")
+    start.add_argument("--model", help="the agent's model")
     start.add_argument("--detach", action="store_true", help="do not wait")
     actions.add("list PROJECT", "list explorations, newest first", _list, json=True)
     actions.add("show PROJECT EXPLORATION", "show an exploration and its candidates", _show, json=True)
@@ -43,7 +43,7 @@ def explore(argv: list[str]) -> int:
     edit = actions.add("edit PROJECT EXPLORATION", "change a candidate before you accept it", _edit, json=True)
     edit.add_argument("number", metavar="NUMBER", type=int)
     for field in ("key", "title", "group"):
-        edit.add_argument(f"--{field}")
+        edit.add_argument(f"--{field}", help=f"the scenario's new {field}")
     edit.add_argument("--steps", metavar="FILE", help="a JSON list of steps, each as `show` prints it")
     return actions.run(argv)
 

@@ -26,8 +26,13 @@ BUNDLE_VARIABLES = (
 
 class NetworkSettings(Settings):
     proxy: str = Field(default="", repr=False, description="The company's proxy: `http://[user:password@]host:port`.")
-    no_proxy: CommaSeparated = Field(default=(), description="Hosts, domains and networks reached without it.")
-    ca_file: Path | None = Field(default=None, description="The company's certificate authorities, as PEM.")
+    no_proxy: CommaSeparated = Field(
+        default=(),
+        description="Hosts (with their subdomains), `host:port` and networks that are reached without the proxy.",
+    )
+    ca_file: Path | None = Field(
+        default=None, description="A PEM file of certificate authorities to trust beside the system's."
+    )
 
     @field_validator("proxy")
     @classmethod

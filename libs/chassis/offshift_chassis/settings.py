@@ -30,14 +30,20 @@ class Settings(BaseSettings):
         env_prefix="OFFSHIFT_", env_ignore_empty=True, extra="ignore", frozen=True, hide_input_in_errors=True
     )
 
-    nats_url: str = Field(default="", repr=False, description="NATS servers, comma-separated, with credentials.")
-    nats_authority: str = Field(default="", repr=False, description="Who signed their certificates, as PEM text.")
+    nats_url: str = Field(
+        default="", repr=False, description="Your own NATS servers, as comma-separated URLs with credentials."
+    )
+    nats_authority: str = Field(
+        default="", repr=False, description="The authority that signed their certificates, as PEM text."
+    )
     host_name: str = Field(default="", pattern="^[a-z0-9]{0,64}$", description="A sandbox host's name on the bus.")
-    database_url: str = Field(default="", repr=False, description="PostgreSQL, as a URL or a libpq string.")
+    database_url: str = Field(default="", repr=False, description="Your own PostgreSQL, as a URL or a libpq string.")
     metrics_host: str = Field(default="127.0.0.1", description="Where each process serves `/metrics` and `/healthz`.")
-    metrics_port: int = Field(default=0, description="Its port; 0 takes a free one.")
+    metrics_port: int = Field(
+        default=0, description="The port for those; 0 takes a free one. `up --separate` counts up from it."
+    )
     agents: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(
-        default={}, description="More ACP agents: names and their commands."
+        default={}, description="More ACP agents: each one's name, and its command as a list."
     )
 
     @property

@@ -73,6 +73,8 @@ class SessionSpec(Model):
 
 
 class SessionStarted(SessionEvent):
+    """The first event of a session: what it works on, and with which agent."""
+
     session: Id
     spec: SessionSpec
     owner: Id
@@ -81,7 +83,7 @@ class SessionStarted(SessionEvent):
 
 
 class PromptQueued(SessionEvent):
-    """A `publish` asks no agent: it waits its turn like a prompt, then publishes the saved work."""
+    """A prompt was accepted. One of the kind `publish` asks no agent: in its turn it publishes the saved work."""
 
     prompt: Id
     kind: PromptKind = "prompt"
@@ -94,12 +96,14 @@ class PromptQueued(SessionEvent):
 
 
 class SandboxRequested(SessionEvent):
+    """The session needs a sandbox, and waits for a host with room."""
+
     sandbox: Id
     backend: str
 
 
 class SandboxLeased(SessionEvent):
-    """From here on, only reports that carry this fence are taken."""
+    """A host has claimed the sandbox. From here on, only reports that carry this fence are taken."""
 
     sandbox: Id
     host: str
@@ -108,26 +112,34 @@ class SandboxLeased(SessionEvent):
 
 
 class SandboxReleased(SessionEvent):
+    """The session has given up its sandbox."""
+
     sandbox: Id
     reason: str
 
 
 class SandboxKept(SessionEvent):
-    """Something other than an agent uses it, such as a browser, so its idle time starts again."""
+    """Something other than an agent uses the sandbox, such as a browser, so its idle time starts again."""
 
     sandbox: Id
 
 
 class TurnStarted(SessionEvent):
+    """The agent is given a prompt, or the answers to its questions."""
+
     prompt: Id
     turn: int
 
 
 class StopRequested(SessionEvent):
+    """Someone has asked to stop a prompt."""
+
     prompt: Id
 
 
 class InputRequested(SessionEvent):
+    """The agent has questions, and the prompt pauses until they are answered."""
+
     prompt: Id
     pause: int
     questions: tuple[Question, ...]
@@ -135,6 +147,8 @@ class InputRequested(SessionEvent):
 
 
 class InputAnswered(SessionEvent):
+    """A person has answered or declined some of a pause's questions."""
+
     request: Id
     pause: int
     answers: tuple[Answer, ...]
@@ -142,6 +156,8 @@ class InputAnswered(SessionEvent):
 
 
 class PublishRequested(SessionEvent):
+    """The saved work is to be pushed."""
+
     prompt: Id
     repository: str
     branch: str
@@ -155,7 +171,7 @@ class PublishRequested(SessionEvent):
 
 
 class Published(SessionEvent):
-    """`commit` is the branch's tip: `head`, or a merge of it with what someone else pushed."""
+    """The work was pushed. `commit` is the branch's tip: `head`, or a merge of it with what someone else pushed."""
 
     prompt: Id
     branch: str
@@ -165,6 +181,8 @@ class Published(SessionEvent):
 
 
 class PublishRefused(SessionEvent):
+    """The work was not published. It stays saved."""
+
     prompt: Id
     failure: Failure
 
@@ -184,10 +202,12 @@ class PromptSettled(SessionEvent):
 
 
 class NoteAttached(SessionEvent, Note):
-    pass
+    """A service has reported on the session's work, such as whether a fix holds."""
 
 
 class SessionFailed(SessionEvent):
+    """The session's sandbox has failed. A follow-up tries a new one."""
+
     failure: Failure
 
 

@@ -14,6 +14,8 @@ class SandboxEvent(Event):
 
 
 class BootStepStarted(SandboxEvent):
+    """A step of the boot has begun."""
+
     step: str
 
 
@@ -27,16 +29,22 @@ class BootPlanned(SandboxEvent):
 
 
 class CheckedOut(SandboxEvent):
+    """The repository is in the workspace, at this commit."""
+
     commit: Commit | None = Field(description="Null for a repository without commits.")
     ref: str
 
 
 class SandboxReady(SandboxEvent):
+    """The boot has succeeded."""
+
     port: int | None = Field(default=None, description="Where the app answers, if the boot starts one.")
     hosts: tuple[str, ...] = Field(default=(), description="The hosts that setup reached, which the agent may too.")
 
 
 class HostRefused(SandboxEvent):
+    """The sandbox tried to reach a host that it may not."""
+
     host: str
     reason: str
 

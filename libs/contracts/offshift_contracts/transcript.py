@@ -26,6 +26,8 @@ class Thought(TranscriptEvent):
 
 
 class ToolCall(TranscriptEvent):
+    """The agent has called a tool."""
+
     call: str
     tool: str
     title: str = Field(description="One line for a person, such as the command or the file's path.")
@@ -33,6 +35,8 @@ class ToolCall(TranscriptEvent):
 
 
 class ToolResult(TranscriptEvent):
+    """What the tool call with the same `call` returned."""
+
     call: str
     text: str
     failed: bool = False

@@ -17,11 +17,15 @@ _PROGRAMS = [program for name in _NAMES for program in (f"/usr/lib/chromium/{nam
 
 
 class BrowserSettings(Settings):
-    chromium: str = Field(default="", description="The program; by default, the system's Chromium.")
-    browser_tools: CommaSeparated = Field(default=("core", "testing"), description="The groups that agents get.")
-    max_browsers: Positive = Field(default=8, description="At once, in each replica.")
-    browser_idle_seconds: Annotated[float, Field(gt=0)] = Field(default=600, description="Unused this long, it stops.")
-    recording_bytes: Positive = Field(default=50_000_000, description="Of pictures, in one recording.")
+    chromium: str = Field(default="", description="Chromium's program; by default, the system's.")
+    browser_tools: CommaSeparated = Field(
+        default=("core", "testing"), description="The groups of browser tools that coding agents get."
+    )
+    max_browsers: Positive = Field(default=8, description="How many browsers one replica runs at once.")
+    browser_idle_seconds: Annotated[float, Field(gt=0)] = Field(
+        default=600, description="A browser that is unused for this long stops."
+    )
+    recording_bytes: Positive = Field(default=50_000_000, description="The most bytes of pictures in one recording.")
     recording_days: Positive = Field(default=30, description="How long a recording is kept.")
 
     @field_validator("browser_tools")

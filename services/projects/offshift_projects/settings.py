@@ -23,9 +23,13 @@ ApiKey = Annotated[str, AfterValidator(lambda text: text and one_line_key(text))
 
 
 class ProjectsSettings(Settings):
-    sandbox: Backend = Field(default="bubblewrap", description="For new projects, and for targets that are in none.")
+    sandbox: Backend = Field(
+        default="bubblewrap", description="The kind of sandbox for new projects, and for targets that are in none."
+    )
     anthropic_api_key: ApiKey = Field(default="", repr=False, description="Used when no `anthropic` key is stored.")
     openai_api_key: ApiKey = Field(default="", repr=False, description="Used when no `openai` key is stored.")
     anthropic_base_url: BaseUrl = Field(default="", description="Your own endpoint for Anthropic's API.")
     openai_base_url: BaseUrl = Field(default="", description="Your own endpoint for OpenAI's API.")
-    boot_help_tries: NonNegativeInt = Field(default=3, description="Automatic tries at mending a project's boot.")
+    boot_help_tries: NonNegativeInt = Field(
+        default=3, description="Automatic tries at mending a project's boot; 0 turns them off."
+    )

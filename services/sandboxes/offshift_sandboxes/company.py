@@ -32,7 +32,11 @@ Headers = dict[HeaderName, HeaderValue]
 class CompanySettings(NetworkSettings):
     python_mirror: Mirror = Field(default="", description="The index that pip and uv install from.")
     npm_mirror: Mirror = Field(default="", description="The registry that npm installs from.")
-    anthropic_headers: Headers = Field(default={}, repr=False, description="For a model gateway; `{key}` is the key.")
+    anthropic_headers: Headers = Field(
+        default={},
+        repr=False,
+        description="Headers for a model gateway to Anthropic's API. `{key}` stands for the key.",
+    )
     openai_headers: Headers = Field(default={}, repr=False, description="The same, for OpenAI's API.")
 
     def environment(self) -> dict[str, str]:

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import platformdirs
 import uv
+from pydantic import Field
 
 from offshift_chassis.settings import Settings
 from offshift_contracts.limits import keep_end
@@ -138,7 +139,10 @@ def _run(command: list[str], directory: Path) -> None:
 
 
 class InstallSettings(Settings):
-    agent_directory: Path = default_directory()
+    agent_directory: Path = Field(
+        default_factory=default_directory,
+        description="Where agents' programs are kept; by default, `~/.cache/offshift/agents`.",
+    )
 
 
 def main() -> None:
