@@ -12,17 +12,12 @@ from offshift_contracts.people import ADMIN
 from offshift_contracts.problems import Refusal
 
 
-def is_passing(refusal: Refusal) -> bool:
-    """The service that was asked is at fault, and is to be asked again."""
-    return refusal.status >= 500
-
-
 async def ask_if_possible(bus: Bus, request: Request[ReplyT], patience: float = 15) -> ReplyT | None:
     """None if it is refused for good, as when what it is about is gone."""
     try:
         return await bus.ask(request, patience=patience)
     except Refusal as refusal:
-        if is_passing(refusal):
+        if refusal.is_passing:
             raise
         return None
 
@@ -36,7 +31,7 @@ async def release(bus: Bus, person: str, session: str) -> None:
     try:
         await bus.ask(ReleaseSandbox(person=person, session=session))
     except Refusal as refusal:
-        if is_passing(refusal):
+        if refusal.is_passing:
             raise
         if person != ADMIN and refusal.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             await release(bus, ADMIN, session)

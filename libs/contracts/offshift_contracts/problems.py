@@ -3,6 +3,7 @@
 from http import HTTPStatus
 
 from offshift_contracts.message import Reply
+from offshift_contracts.values import Failure
 
 
 class Refused(Reply):
@@ -27,6 +28,15 @@ class Refusal(Exception):
     ) -> None:
         super().__init__(detail)
         self.code, self.detail, self.status, self.fields = code, detail, status, fields or {}
+
+    @property
+    def is_passing(self) -> bool:
+        """The service that was asked is at fault, and is to be asked again."""
+        return self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(code=self.code, message=self.detail)
 
 
 class Unavailable(Refusal):

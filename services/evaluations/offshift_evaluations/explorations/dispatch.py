@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from offshift_chassis.bus import describe
 from offshift_chassis.consumer import consume
-from offshift_chassis.errands import is_passing, release
+from offshift_chassis.errands import release
 from offshift_contracts.browser import START_SECONDS, DriveBrowser
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import PromptSettled
@@ -69,7 +69,7 @@ class Dispatcher:
         except ValidationError as error:
             await self._explorations.fail(started, "invalid_request", describe(error))
         except Refusal as refusal:
-            if is_passing(refusal):
+            if refusal.is_passing:
                 raise
             await self._explorations.fail(started, refusal.code, refusal.detail)
         return prepared

@@ -8,7 +8,6 @@ from typing import Annotated
 from pydantic import Field, StringConstraints, ValidationError
 
 from offshift_chassis.bus import describe
-from offshift_chassis.errands import is_passing
 from offshift_chassis.lending import arguments_of, listed
 from offshift_contracts.accounts import SitePath
 from offshift_contracts.browser import START_SECONDS, TAKEN_OVER, ListBrowserTools, Replay
@@ -116,7 +115,7 @@ class ExplorerTools:
         try:
             yield
         except Refusal as refusal:
-            if not (is_passing(refusal) or refusal.code in (TAKEN_OVER, "invalid_request", "unknown_tool")):
+            if not (refusal.is_passing or refusal.code in (TAKEN_OVER, "invalid_request", "unknown_tool")):
                 await self._explorations.fail(started, refusal.code, refusal.detail)
             raise
         finally:

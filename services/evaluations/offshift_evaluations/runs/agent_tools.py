@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.errands import is_passing
 from offshift_contracts.browser import DriveBrowser, ListBrowserTools
 from offshift_contracts.evaluations import TrialToolReplied
 from offshift_contracts.limits import keep_start
@@ -51,7 +50,7 @@ class AgentTools:
             else:
                 reply = await self._call_app(state, request, is_first=is_first)
         except Refusal as refusal:
-            if is_passing(refusal):
+            if refusal.is_passing:
                 raise
             reply = ToolReply(text=refusal.detail, failed=True)
             replied = replied.but(is_fatal=refusal.status != HTTPStatus.UNPROCESSABLE_ENTITY)

@@ -3,7 +3,7 @@
 import json
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.errands import is_passing, records_of, release
+from offshift_chassis.errands import records_of, release
 from offshift_contracts.commands import StartSession
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.limits import keep_start
@@ -54,7 +54,7 @@ class Trials:
         try:
             await self._bus.ask(request)
         except Refusal as refusal:
-            if is_passing(refusal):
+            if refusal.is_passing:
                 raise
             error = refusal.detail
             await self._runs.decide(run, lambda it: it.errand_ended(session, error), cause="refused")

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.errands import is_passing, release
+from offshift_chassis.errands import release
 from offshift_contracts.commands import GetSession
 from offshift_contracts.limits import FAILURE_CHARACTERS
 from offshift_contracts.people import ADMIN
@@ -45,9 +45,9 @@ class Waiting:
 
     async def refused(self, state: Run, refusal: Refusal) -> None:
         """End the run with this reason, unless asking again may work."""
-        if is_passing(refusal):
+        if refusal.is_passing:
             raise refusal
-        failure, asked = Failure(code=refusal.code, message=refusal.detail), state.asked
+        failure, asked = refusal.failure, state.asked
         if await is_deleted(self._bus, asked.project, asked.project_id):
             failure = PROJECT_DELETED
         await self._runs.decide(asked.run, lambda it: it.end(failure), cause="refused")

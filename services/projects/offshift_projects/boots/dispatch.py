@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from offshift_chassis.bus import Bus, describe
 from offshift_chassis.consumer import consume
-from offshift_chassis.errands import is_passing, release
+from offshift_chassis.errands import release
 from offshift_contracts import project_sandbox as events
 from offshift_contracts.commands import Enqueue, GetSession, PublishAgain, SendPrompt, StartSession
 from offshift_contracts.envelope import Record
@@ -122,9 +122,9 @@ class Dispatcher:
         except ValidationError as error:
             failure = Failure(code="invalid_request", message=describe(error))
         except Refusal as refusal:
-            if is_passing(refusal):
+            if refusal.is_passing:
                 raise
-            failure = Failure(code=refusal.code, message=refusal.detail)
+            failure = refusal.failure
         await self._sandboxes.decide(
             project.id, lambda decision: refused(decision, failure), actor=self._bus.name, cause="refused"
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.consumer import consume
-from offshift_chassis.errands import is_passing, release
+from offshift_chassis.errands import release
 from offshift_chassis.listing import HEADS, PUBLISHED
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import PromptSettled, SessionFailed
@@ -103,7 +103,7 @@ class News:
         try:
             repository = (await self._bus.ask(GetSessionSpec(session=boot.session))).spec.repository
         except Refusal as refusal:
-            if is_passing(refusal):
+            if refusal.is_passing:
                 raise
             return
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from offshift_chassis.errands import is_passing
 from offshift_chassis.store import Store
 from offshift_contracts.message import Event
 from offshift_contracts.problems import Refusal
@@ -49,7 +48,7 @@ class ProjectSandboxes:
         try:
             await self._models.provider_for(agent, model)
         except Refusal as refusal:
-            if is_passing(refusal):
+            if refusal.is_passing:
                 raise
             return refusal.detail
         return None
