@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from http import HTTPStatus
 
 from offshift_contracts import project_sandbox as events
+from offshift_contracts.deciding import Deciding
 from offshift_contracts.ids import derived_id
-from offshift_contracts.message import Event, Stamp
 from offshift_contracts.problems import Refusal
 from offshift_contracts.project_sandbox import Helper, ProjectBootFailed, StopReason
 from offshift_contracts.values import Cause, Outcome
@@ -22,10 +22,10 @@ HelpOffer = Helper | str
 """Who would help, or why nobody can."""
 
 
-class Decision:
+class Decision(Deciding[ProjectSandbox]):
     def __init__(self, state: ProjectSandbox, most_tries: int, now: datetime) -> None:
-        self.state, self._most_tries, self._stamp = state, most_tries, Stamp(now, "", "")
-        self.events: list[Event] = []
+        super().__init__(state, evolve, now)
+        self._most_tries = most_tries
 
     def once(self, request: str, command: Callable[["Decision"], None]) -> None:
         """A person's request, which may come again."""
@@ -33,29 +33,29 @@ class Decision:
             raise Refusal("project_not_found", "the project was deleted", HTTPStatus.NOT_FOUND)
         if request not in self.state.requests:
             command(self)
-            self._record(events.SandboxRequestGranted(request=request))
+            self.record(events.SandboxRequestGranted(request=request))
 
     def boot(self, session: str, person: str, *, fresh: bool = False) -> None:
         fix = None if fresh or self.state.is_published else self.state.fix
         replaces = tuple(self.state.wanted_sessions)
         self._dismiss(person)
         seed, accepted = (fix.session, fix.accepted) if fix else (None, False)
-        self._record(
+        self.record(
             events.ProjectBootStarted(session=session, person=person, seed=seed, accepted=accepted, replaces=replaces)
         )
 
     def stop(self, person: str, why: StopReason = "asked") -> None:
         if not self.state.is_deleted and (why != "asked" or self.state.state != "stopped"):
             self._dismiss(person)
-            self._record(events.ProjectSandboxStopped(why=why))
+            self.record(events.ProjectSandboxStopped(why=why))
 
     def boot_succeeded(self, session: str) -> None:
         if self.state.is_booting(session):
-            self._record(events.ProjectBootSucceeded(session=session))
+            self.record(events.ProjectBootSucceeded(session=session))
 
     def boot_cancelled(self, session: str) -> None:
         if self.state.is_booting(session):
-            self._record(events.ProjectSandboxStopped())
+            self.record(events.ProjectSandboxStopped())
 
     def boot_failed(self, failed: ProjectBootFailed, offer: HelpOffer) -> None:
         if self.state.is_booting(failed.session):
@@ -74,7 +74,7 @@ class Decision:
     def session_booted(self, session: str, started_at: datetime) -> None:
         """Likewise. A team that mends the boot by hand may never boot the project's own sandbox again."""
         if self.state.tries and self.state.may_hear_from(started_at):
-            self._record(events.HelpTriesRestored(session=session))
+            self.record(events.HelpTriesRestored(session=session))
 
     def ask_for_help(self, session: str, person: str, offer: HelpOffer, hint: str | None) -> None:
         boot = self.state.boot
@@ -84,16 +84,16 @@ class Decision:
             raise _conflict("no_failed_step", "help needs a boot whose setup or start has failed")
         if isinstance(offer, str):
             raise _conflict("no_help", offer)
-        self._record(events.HelpStarted(session=session, person=person, helper=offer, automatic=False, hint=hint))
+        self.record(events.HelpStarted(session=session, person=person, helper=offer, automatic=False, hint=hint))
 
     def request_secret(self, session: str, name: str) -> None:
         if name not in assistant_in(self.state, session).secrets:
-            self._record(events.AssistantRequestedSecret(name=name))
+            self.record(events.AssistantRequestedSecret(name=name))
 
     def ask_to_retry(self, session: str, call: str) -> None:
         asked = assistant_in(self.state, session).retry
         if asked is None:
-            self._record(events.AssistantAskedToRetry(call=call))
+            self.record(events.AssistantAskedToRetry(call=call))
         elif asked != call:
             raise _conflict("retry_asked", "a run may retry the boot once, and this one has asked; end your turn")
 
@@ -109,7 +109,7 @@ class Decision:
             reason = f"{who} changed no files"
         elif not is_agent and not help.retry:
             reason = f"{who} found nothing to retry with"
-        self._record(events.HelpEnded(session=session, mended=is_agent and not reason, reason=reason))
+        self.record(events.HelpEnded(session=session, mended=is_agent and not reason, reason=reason))
         if not reason:
             self.boot(derived_id(session, "boot"), help.started.person)
 
@@ -118,7 +118,7 @@ class Decision:
         if not self.state.fix or self.state.fix.session != fix:
             raise _conflict("not_the_fix", f"session {fix} does not hold this project's latest fix")
         if not self.state.fix.accepted:
-            self._record(events.FixAccepted(fix=fix))
+            self.record(events.FixAccepted(fix=fix))
             if self.state.state in ("failed", "booting"):
                 self.boot(session, person)
 
@@ -130,7 +130,7 @@ class Decision:
             detail = f"the project's sandbox is {actual}, and this needs it ready"
             raise Refusal("sandbox_not_ready", detail, HTTPStatus.CONFLICT, fields={"state": actual})
         if not state.install or state.install.outcome:
-            self._record(events.InstallChangeRequested(session=state.boot.session, person=person, prompt=prompt))
+            self.record(events.InstallChangeRequested(session=state.boot.session, person=person, prompt=prompt))
 
     def install_step_ended(
         self,
@@ -144,31 +144,27 @@ class Decision:
         if not (install := self.state.install_in(session, prompt)):
             return
         if outcome == "completed" and not install.is_written:
-            self._record(events.InstallFilesWritten(prompt=derived_id(prompt, "publish")))
+            self.record(events.InstallFilesWritten(prompt=derived_id(prompt, "publish")))
         else:
-            self._record(
+            self.record(
                 events.InstallChangeEnded(outcome=outcome, branch=branch, pull_request=pull_request, error=error)
             )
 
     def _fail(self, failed: ProjectBootFailed, offer: HelpOffer) -> None:
-        self._record(failed)
+        self.record(failed)
         if failed.failure.code not in MENDABLE:
             return
         if self.state.tries >= self._most_tries:
-            self._record(events.HelpWithheld(reason=f"all {self._most_tries} automatic tries are used"))
+            self.record(events.HelpWithheld(reason=f"all {self._most_tries} automatic tries are used"))
         elif isinstance(offer, str):
-            self._record(events.HelpWithheld(reason=offer))
+            self.record(events.HelpWithheld(reason=offer))
         else:
             session = derived_id(failed.session, "help")
-            self._record(events.HelpStarted(session=session, person=failed.person, helper=offer, automatic=True))
+            self.record(events.HelpStarted(session=session, person=failed.person, helper=offer, automatic=True))
 
     def _dismiss(self, person: str) -> None:
         for session in self.state.wanted_sessions:
-            self._record(events.ErrandDismissed(session=session, person=person))
-
-    def _record(self, event: Event) -> None:
-        self.events.append(event)
-        self.state = evolve(self.state, event, self._stamp)
+            self.record(events.ErrandDismissed(session=session, person=person))
 
 
 def assistant_in(state: ProjectSandbox, session: str) -> Help:

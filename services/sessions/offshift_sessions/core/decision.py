@@ -1,12 +1,12 @@
-"""A decision in the making: the events so far, the state they lead to, and the steps that commands share."""
+"""A decision about a session, and the steps that its commands share."""
 
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from offshift_contracts import events
+from offshift_contracts.deciding import Deciding
 from offshift_contracts.ids import derived_id
-from offshift_contracts.message import Event, Stamp
 from offshift_contracts.values import Cause, Failure, Outcome
 from offshift_sessions.core.describe import changes
 from offshift_sessions.core.evolve import evolve
@@ -23,15 +23,10 @@ class Policy:
     """Why execution is disabled, if it is."""
 
 
-class Decision:
+class Decision(Deciding[Session]):
     def __init__(self, state: Session, policy: Policy, now: datetime) -> None:
-        self.state, self.policy, self.now = state, policy, now
-        self.events: list[Event] = []
-        self._stamp = Stamp(now, "", "")
-
-    def record(self, event: Event) -> None:
-        self.events.append(event)
-        self.state = evolve(self.state, event, self._stamp)
+        super().__init__(state, evolve, now)
+        self.policy = policy
 
     def settle(self, prompt: Prompt, outcome: Outcome, failure: Failure | None = None) -> None:
         """The one place where a prompt gets its answer. Once someone has asked to stop it, that is `cancelled`."""
