@@ -9,6 +9,8 @@ from offshift_contracts import limits
 from offshift_contracts.ids import Commit, Id
 from offshift_contracts.message import Model
 
+BUILT_IN_AGENTS = ("claude", "codex", "opencode", "shell")
+
 Outcome = Literal["completed", "failed", "cancelled"]
 Backend = Literal["bubblewrap", "docker"]
 Provider = Literal["anthropic", "openai"]
@@ -24,6 +26,7 @@ class Cause(StrEnum):
     SETUP_FAILED = "setup_failed"
     START_FAILED = "start_failed"
     SECRET_MISSING = "secret_missing"
+    WORKSPACE_INCOMPLETE = "workspace_incomplete"
     BOOT_TIMEOUT = "boot_timeout"
     SANDBOX_START_FAILED = "sandbox_start_failed"
     SANDBOX_LOST = "sandbox_lost"
@@ -42,6 +45,7 @@ class Cause(StrEnum):
     BRANCH_NOT_MERGED = "branch_not_merged"
     CONVERSATION_LOST = "conversation_lost"
     CHECKPOINT_FAILED = "checkpoint_failed"
+    SUBMODULE_CHANGED = "submodule_changed"
     INPUT_EXPIRED = "input_expired"
     EXECUTION_DISABLED = "execution_disabled"
     PUSH_REFUSED = "push_refused"

@@ -67,6 +67,12 @@ class SessionView(SessionSummary, Reply):
     notes: tuple[Note, ...] = Field(default=(), description="Without their pictures, which are in the events.")
     position: int = Field(description="The last event that this view includes.")
 
+    @property
+    def unfinished(self) -> list[PromptView]:
+        """The one that is under way first, then those that are queued."""
+        unsettled = (each for each in (*self.prompts, *self.publishes) if each.outcome is None)
+        return sorted(unsettled, key=lambda each: each.stage == "queued")
+
 
 class SessionList(Reply):
     sessions: tuple[SessionSummary, ...]

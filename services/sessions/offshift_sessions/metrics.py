@@ -12,14 +12,13 @@ from offshift_chassis.database import Database
 from offshift_chassis.store import Change
 from offshift_contracts import events, reports
 from offshift_contracts.message import Event
-from offshift_contracts.values import Cause, Outcome
+from offshift_contracts.values import BUILT_IN_AGENTS, Cause, Outcome
 from offshift_sessions import history
 from offshift_sessions.core.state import Session
 
 OTHER = "other"
 CAUSES = frozenset(map(str, Cause))
 CALLERS = ("gateway", "slack", "linear", "github", "projects", "evaluations")
-AGENTS = ("claude", "codex", "opencode", "shell")
 PHASES: dict[type[Event], tuple[str, type[Event]]] = {
     events.SandboxLeased: ("wait", events.SandboxRequested),
     reports.SandboxReady: ("boot", events.SandboxLeased),
@@ -36,7 +35,7 @@ def _counter(name: str, description: str, **labels: Collection[str]) -> Counter:
     return counter
 
 
-_CAUSES, _CALLERS, _AGENTS = ((*known, OTHER) for known in (sorted(CAUSES), CALLERS, AGENTS))
+_CAUSES, _CALLERS, _AGENTS = ((*known, OTHER) for known in (sorted(CAUSES), CALLERS, BUILT_IN_AGENTS))
 STARTED = _counter("sessions_started", "Sessions started", agent=_AGENTS)
 QUEUED = _counter("prompts_queued", "Prompts accepted", caller=_CALLERS)
 SETTLED = _counter("prompts_settled", "Prompts answered", caller=_CALLERS, outcome=get_args(Outcome))
@@ -73,7 +72,7 @@ _untimed: deque[_Ended] = deque(maxlen=5000)
 def count(change: Change[Session]) -> None:
     if not change.after.state.start:
         return
-    agent, sandbox = _known(change.after.state.started.spec.agent, AGENTS), change.before.state.sandbox
+    agent, sandbox = _known(change.after.state.started.spec.agent, BUILT_IN_AGENTS), change.before.state.sandbox
     is_booting = bool(sandbox and not sandbox.ready)
     for position, event in enumerate(change.events, change.before.position + 1):
         if isinstance(event, reports.SandboxReady) or (isinstance(event, events.SessionFailed) and is_booting):

@@ -36,8 +36,7 @@ class Progress:
         own = next((each for each in view.prompts if each.prompt == prompt), None)
         if own is None:
             raise no_such_task()
-        unfinished = [each for each in (*view.prompts, *view.publishes) if each.outcome is None]
-        queue = tuple(each.prompt for each in sorted(unfinished, key=lambda each: each.stage == "queued"))
+        queue = tuple(each.prompt for each in view.unfinished)
         progress = cls(view.session, prompt, view.position, queue)
         if own.outcome:
             failure = Failure(code=own.error_code, message=own.error or "") if own.error_code else None

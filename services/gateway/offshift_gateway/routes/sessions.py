@@ -105,8 +105,7 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
     async def stop_session(request: Request, session: Id) -> SessionView:
         """Stop the first unfinished prompt, if there is one."""
         view = await get_session(request, session)
-        unfinished = [prompt for prompt in (*view.prompts, *view.publishes) if prompt.outcome is None]
-        first = min(unfinished, key=lambda prompt: prompt.stage == "queued", default=view.prompts[0])
+        first = (view.unfinished or view.prompts)[0]
         # Stopping one that has settled changes nothing, and still needs the right.
         return await stop_prompt(request, session, first.prompt)
 

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 from offshift_chassis.bus import Bus
+from offshift_contracts.values import BUILT_IN_AGENTS
 from offshift_gateway.permits import RightsChanges
 from offshift_gateway.preview.serving import Previews
 from offshift_gateway.settings import GatewaySettings
 from offshift_gateway.watching import Watching
-
-AGENTS = ("claude", "codex", "opencode", "shell")
 
 
 class Parts(NamedTuple):
@@ -20,5 +19,5 @@ class Parts(NamedTuple):
 
 
 def agent_options(parts: Parts, *, with_shell: bool = False) -> list[tuple[str, str]]:
-    names = dict.fromkeys((*AGENTS, *parts.settings.agents))
+    names = dict.fromkeys((*BUILT_IN_AGENTS, *parts.settings.agents))
     return [(name, name) for name in names if with_shell or name != "shell"]
