@@ -99,6 +99,10 @@ def type_of(record: bytes) -> str:
     return _field(_TYPE, record)
 
 
+def is_transcript(record: bytes) -> bool:
+    return type_of(record).startswith("offshift.transcript.")
+
+
 def log_of(record: bytes) -> str:
     return _field(_LOG, record)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from a2a.types import Task, TaskArtifactUpdateEvent, TaskStatus, TaskStatusUpdateEvent
 
+from offshift_chassis.chain import is_transcript
 from offshift_contracts.commands import ReadLog
 from offshift_contracts.envelope import Record
 from offshift_contracts.message import Message
@@ -15,7 +16,6 @@ from offshift_contracts.problems import Refusal
 from offshift_gateway.a2a.progress import Progress, news_in
 from offshift_gateway.a2a.statuses import status_of, working
 from offshift_gateway.a2a.tasks import ARTIFACTS, Tasks
-from offshift_gateway.lines import is_transcript
 from offshift_gateway.watching import Watching
 
 # Each event has a number for each artifact, then one for the status.

@@ -10,11 +10,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic_core import from_json, to_json
 
-from offshift_chassis.chain import position_of
+from offshift_chassis.chain import is_transcript, position_of
 from offshift_contracts.commands import GetSession, ReadLog
 from offshift_contracts.ids import Id
 from offshift_contracts.problems import Refusal
-from offshift_gateway.lines import is_transcript
 from offshift_gateway.permits import Permit
 from offshift_gateway.routes.logs import After, EventStream
 from offshift_gateway.web.errors import NO_PAGE
