@@ -29,18 +29,9 @@ class ServiceTools:
         context, turn = self._context, self._context.record.turn
         if not turn or turn.over:
             return ToolReply(text="Tools answer only during a turn.", failed=True)
+        scrub = context.reporter.scrubber.scrub_json
         request = CallTool(
-            session=self._session, project=self._project, call=new_id(), tool=tool, arguments=self._scrubbed(arguments)
+            session=self._session, project=self._project, call=new_id(), tool=tool, arguments=scrub(arguments)
         )
         reply = await context.host.bus.ask(request, to=self._service, patience=PATIENCE_SECONDS)
-        return reply.but(text=self._scrubbed(reply.text))
-
-    def _scrubbed(self, value: Any) -> Any:
-        match value:
-            case str():
-                return self._context.reporter.scrubber.scrub(value)
-            case list():
-                return [self._scrubbed(item) for item in value]
-            case dict():
-                return {self._scrubbed(name): self._scrubbed(item) for name, item in value.items()}
-        return value
+        return reply.but(text=scrub(reply.text))
