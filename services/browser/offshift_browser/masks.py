@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from offshift_chassis.scrub import SAFE_LENGTH, Scrubber
+from offshift_chassis.needles import SAFE_LENGTH
+from offshift_chassis.scrub import Scrubber
 from offshift_contracts.accounts import BrowserAccess, StorageState
 
 # Shorter values are a language, a theme or a count. Local storage also holds ids that the app shows in its paths.

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from offshift_chassis.bus import Bus
 from offshift_chassis.consumer import consume
 from offshift_chassis.database import Cursor, Database
-from offshift_chassis.scrub import SAFE_LENGTH
+from offshift_chassis.needles import SAFE_LENGTH
 from offshift_contracts import accounts
 from offshift_contracts.access import OptionalSecret
 from offshift_contracts.accounts import AccountView, BrowserAccess, SignInForm, StorageState

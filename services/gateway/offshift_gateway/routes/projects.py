@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.scrub import SAFE_LENGTH
+from offshift_chassis.needles import SAFE_LENGTH
 from offshift_contracts import limits, projects
 from offshift_contracts.boots import Name
 from offshift_contracts.ids import Id

@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter
 
-from offshift_chassis.scrub import SAFE_LENGTH
+from offshift_chassis.needles import SAFE_LENGTH
 from offshift_contracts import projects
 from offshift_contracts.boots import Name
 from offshift_contracts.problems import Refusal
