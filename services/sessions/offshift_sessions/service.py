@@ -15,6 +15,7 @@ from offshift_sessions.handlers.clock import TICK_SECONDS, Clock
 from offshift_sessions.handlers.diagnosing import DiagnosisHandlers
 from offshift_sessions.handlers.hosts import HostHandlers
 from offshift_sessions.handlers.notes import NoteHandlers
+from offshift_sessions.handlers.operating import OperatingHandlers
 from offshift_sessions.handlers.reading import ReadingHandlers
 from offshift_sessions.handlers.workers import WorkerHandlers
 from offshift_sessions.levels import Levels
@@ -45,6 +46,7 @@ async def start(service: Service) -> None:
 
     CallerHandlers(sessions, bus).register()
     ReadingHandlers(sessions, bus).register()
+    OperatingHandlers(sessions, bus).register()
     NoteHandlers(sessions, bus).register()
     WorkerHandlers(sessions, bus, settings.lease_seconds).register()
     hosts = HostHandlers(sessions, bus)

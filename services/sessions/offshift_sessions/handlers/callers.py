@@ -8,13 +8,11 @@ from offshift_chassis.bus import Bus
 from offshift_chassis.disk import require_room
 from offshift_chassis.listing import PUBLISHED
 from offshift_contracts import commands, events
-from offshift_contracts.access import Admission, Admit, AdmitFollowUp, Authorize
-from offshift_contracts.message import Done
+from offshift_contracts.access import Admission, Admit, AdmitFollowUp
 from offshift_contracts.problems import Refusal, Unavailable
-from offshift_contracts.projects import GetSessionSpec, ScrubTexts, SpecOfSession
-from offshift_contracts.usage import CountSandboxes, SandboxCounts
+from offshift_contracts.projects import ScrubTexts
 from offshift_contracts.values import Author, Backend
-from offshift_contracts.views import ExecutionView, SessionView
+from offshift_contracts.views import SessionView
 from offshift_sessions.core import callers
 from offshift_sessions.core.decision import Decision
 from offshift_sessions.core.describe import session_view
@@ -39,11 +37,6 @@ class CallerHandlers:
         self._bus.on(commands.StopPrompt, self._stop)
         self._bus.on(commands.ReleaseSandbox, self._release_sandbox)
         self._bus.on(commands.AnswerQuestions, self._answer)
-        self._bus.on(commands.SwitchExecution, self._switch_execution)
-        self._bus.on(commands.GetExecution, self._get_execution)
-        self._bus.on(commands.RebuildViews, self._rebuild_views)
-        self._bus.on(GetSessionSpec, self._get_spec, senders={"projects", "browser", "evaluations"})
-        self._bus.on(CountSandboxes, self._count_sandboxes, senders={"projects"})
 
     async def _start(self, request: commands.StartSession, caller: str) -> SessionView:
         if request.backend not in (None, *BACKENDS):
@@ -132,26 +125,6 @@ class CallerHandlers:
         clean = dict(zip(texts, await self._scrubbed(head.state.started.spec, texts), strict=True))
         answers = tuple(answer.but(value=clean.get(answer.value or "", answer.value)) for answer in request.answers)
         return await self._decide(request, lambda decision: callers.answer(decision, request.but(answers=answers)))
-
-    async def _switch_execution(self, request: commands.SwitchExecution, caller: str) -> ExecutionView:
-        await self._bus.ask(Authorize(person=request.person, via=caller, action="operate"))
-        wanted = ExecutionView(disabled=request.disabled, reason=request.reason)
-        return await self._sessions.switch.flip(request.person, wanted)
-
-    async def _get_execution(self, request: commands.GetExecution, caller: str) -> ExecutionView:
-        await self._bus.ask(Authorize(person=request.person, via=caller, action="read_project", anywhere=True))
-        return await self._sessions.switch.refresh()
-
-    async def _rebuild_views(self, request: commands.RebuildViews, caller: str) -> Done:
-        await self._bus.ask(Authorize(person=request.person, via=caller, action="operate"))
-        await self._sessions.rebuild_views()
-        return Done()
-
-    async def _get_spec(self, request: GetSessionSpec, caller: str) -> SpecOfSession:
-        return SpecOfSession(spec=(await self._sessions.read(request.session)).state.started.spec)
-
-    async def _count_sandboxes(self, request: CountSandboxes, caller: str) -> SandboxCounts:
-        return await self._sessions.views.slots_held()
 
     async def _decide(
         self, request: commands.SessionRequest[SessionView], command: Callable[[Decision], None]

@@ -1,4 +1,4 @@
-"""Requests from sandbox hosts, the publisher, and the services that reach into a sandbox."""
+"""Requests that sandbox hosts, the publisher and other services make for themselves, and not for a person."""
 
 import time
 
@@ -7,8 +7,10 @@ from pydantic import ValidationError
 from offshift_chassis.bus import Bus
 from offshift_contracts import hosting, places, work
 from offshift_contracts.message import Done, Event, Tagged
+from offshift_contracts.projects import GetSessionSpec, SpecOfSession
 from offshift_contracts.reports import ErrorReported, SandboxEvent
 from offshift_contracts.transcript import TranscriptEvent
+from offshift_contracts.usage import CountSandboxes, SandboxCounts
 from offshift_contracts.values import Cause, Failure
 from offshift_sessions.core import deadlines, describe, hosts, publishing
 from offshift_sessions.core.evolve import REPORTS_CAUSE, SANDBOX_ACTOR
@@ -27,6 +29,8 @@ class WorkerHandlers:
         self._bus.on(places.FindSandbox, self._find, senders={"browser", "evaluations", "gateway"})
         self._bus.on(work.GetSavedWork, self._saved_work, senders={"publisher"})
         self._bus.on(work.FinishPublish, self._finish_publish, senders={"publisher"})
+        self._bus.on(GetSessionSpec, self._get_spec, senders={"projects", "browser", "evaluations"})
+        self._bus.on(CountSandboxes, self._count_sandboxes, senders={"projects"})
 
     async def _claim(self, request: hosting.ClaimSandbox, sender: str) -> hosting.Lease:
         head = await self._sessions.decide(
@@ -64,6 +68,12 @@ class WorkerHandlers:
                 request.session, deadlines.keep, actor=sender, cause=request.message_name
             )
         return describe.place(head.state)
+
+    async def _get_spec(self, request: GetSessionSpec, sender: str) -> SpecOfSession:
+        return SpecOfSession(spec=(await self._sessions.read(request.session)).state.started.spec)
+
+    async def _count_sandboxes(self, request: CountSandboxes, sender: str) -> SandboxCounts:
+        return await self._sessions.views.slots_held()
 
     async def _saved_work(self, request: work.GetSavedWork, sender: str) -> work.SavedWork:
         return publishing.saved_work((await self._sessions.read(request.session)).state)
