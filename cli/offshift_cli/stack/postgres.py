@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from offshift_chassis.home import state_directory
+from offshift_chassis.home import state_directory, sync_directory
 from offshift_cli.main import CommandError
 from offshift_cli.stack.child import Child
 from offshift_cli.stack.processes import birth_of, end
@@ -41,14 +41,6 @@ SETTINGS = {
 
 def postgres_directory() -> Path:
     return state_directory() / "postgres"
-
-
-def sync_directory(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def postgres_account() -> pwd.struct_passwd | None:

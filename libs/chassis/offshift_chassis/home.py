@@ -34,3 +34,11 @@ def kept_secret(name: str, generate: Callable[[], str], home: Path | None = None
 
 def secret_path(name: str, home: Path | None = None) -> Path:
     return (home or state_directory()) / "keys" / name
+
+
+def sync_directory(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

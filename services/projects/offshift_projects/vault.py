@@ -10,7 +10,7 @@ from cryptography.exceptions import InvalidTag
 from psycopg.sql import SQL, Identifier
 
 from offshift_chassis.database import Cursor, Database
-from offshift_chassis.home import kept_secret, secret_path
+from offshift_chassis.home import kept_secret, secret_path, sync_directory
 from offshift_chassis.sealing import Seal
 from offshift_chassis.tasks import when_available
 from offshift_contracts.problems import Unavailable
@@ -117,7 +117,7 @@ class Vault:
         def encrypt_again(cursor: Cursor) -> None:
             root = _finish_rotation(cursor)
             seal = Seal(kept_secret(NEXT_KEY_FILE, _new_key))
-            _sync_key_directory()
+            sync_directory(secret_path(NEXT_KEY_FILE).parent)
             cursor.execute("UPDATE session_root SET sealed = %s", [seal.close(root, _ROOT_LABEL)])
             for table in map(Identifier, _SEALED_TABLES):
                 rows = cursor.execute(
@@ -162,14 +162,6 @@ def _finish_rotation(cursor: Cursor) -> bytes:
 
 def _seal_in(name: str) -> Seal:
     return Seal(secret_path(name).read_text().strip())
-
-
-def _sync_key_directory() -> None:
-    descriptor = os.open(secret_path(NEXT_KEY_FILE).parent, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _new_key() -> str:

@@ -13,8 +13,8 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import BaseModel
 
+from offshift_chassis.home import sync_directory
 from offshift_cli.main import CommandError
-from offshift_cli.stack.postgres import sync_directory
 
 FORMAT = 1
 MANIFEST, DUMP, STATE = "offshift-backup.json", "database.dump", "state/"

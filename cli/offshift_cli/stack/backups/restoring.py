@@ -10,14 +10,14 @@ from pathlib import Path
 import nats
 from nats.js.errors import NotFoundError
 
-from offshift_chassis.home import state_directory
+from offshift_chassis.home import state_directory, sync_directory
 from offshift_chassis.settings_file import SETTINGS_FILE
 from offshift_cli.deployment.roles import roles_for_restoring, session_at
 from offshift_cli.main import CommandError
 from offshift_cli.stack.backups import archive, dumps
 from offshift_cli.stack.ownership import lock_file, try_lock
 from offshift_cli.stack.plan import read_settings
-from offshift_cli.stack.postgres import end_postgres_processes, postgres_directory, sync_directory
+from offshift_cli.stack.postgres import end_postgres_processes, postgres_directory
 from offshift_contracts.subjects import EVENT_STREAM
 
 SETTINGS_ASIDE = f"{SETTINGS_FILE}.restored"
