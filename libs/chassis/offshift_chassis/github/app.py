@@ -27,9 +27,10 @@ class NotInstalled(GitHubRefusal):
 class App:
     def __init__(self, settings: GitHubSettings, api: Api) -> None:
         # Here, since it is slow to import and most set-ups have no App.
-        import jwt
+        from joserfc import jwt
+        from joserfc.jwk import RSAKey
 
-        self._sign = partial(jwt.encode, key=jwt.Key.load(settings.github_private_key, "RS256"), algorithm="RS256")
+        self._sign = partial(jwt.encode, {"alg": "RS256"}, key=RSAKey.import_key(settings.github_private_key))
         self._settings, self._api = settings, api
         self._kept: dict[tuple[str, ...], tuple[Token, float]] = {}
 
