@@ -94,11 +94,12 @@ class Checkpoint(Model):
     conversation: Blob | None = Field(default=None, description="A tar of the agent's own conversation files.")
     conversation_id: str | None = None
     masks: Blob | None = Field(default=None, description="Secret answers that the files above may still hold.")
+    passwords: Blob | None = Field(default=None, description="Likewise, test accounts'. These may be published.")
     changes: Changes = Changes()
 
     @property
     def blobs(self) -> list[Blob]:
-        return [blob for blob in (self.work, self.conversation, self.masks) if blob]
+        return [blob for blob in (self.work, self.conversation, self.masks, self.passwords) if blob]
 
 
 class Review(Model):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from offshift_chassis.bus import Bus
 from offshift_contracts import commands
-from offshift_contracts.ids import Id, derived_id, new_id
+from offshift_contracts.ids import Id, derived_id, keyed_id, new_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.views import SessionList, SessionView
 from offshift_contracts.work import GetDiff
@@ -40,13 +40,11 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
     async def enqueue(
         command: type[commands.Enqueue], sender: Sender, session: str, body: Queueing, **fields: Any
     ) -> Accepted:
-        prompt = derived_id(*sender, body.model_dump_json(exclude_defaults=True))
+        key = derived_id(*sender, command.message_name)
+        prompt = keyed_id(key, body.model_dump_json(exclude_defaults=True))
         reply_to = await callbacks.note(body.callback_url, sender.person, prompt) if body.callback_url else ""
-        view = await bus.ask(
-            command(
-                person=sender.person, session=session, prompt=prompt, author=body.author, reply_to=reply_to, **fields
-            )
-        )
+        fields |= {"author": body.author, "reply_to": reply_to}
+        view = await bus.ask(command(person=sender.person, session=session, prompt=prompt, key=key, **fields))
         return Accepted.model_construct(**dict(view), prompt=prompt)
 
     @router.post("", status_code=HTTPStatus.CREATED)
@@ -118,10 +116,10 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
         return await submit_answers(bus, sender.person, sender.key, await get_session(request, session), body)
 
     @router.get("/{session}/diff", response_class=DiffResponse)
-    async def get_diff(request: Request, session: Id) -> Response:
-        """The saved work against the base commit, as a git patch."""
+    async def get_diff(request: Request, session: Id, binary: bool = True) -> Response:
+        """The saved work against the base commit, for `git apply`. `binary=false` gives UTF-8 text, for reading."""
         await get_session(request, session)
-        diff = await bus.ask(GetDiff(session=session), timeout=30)
-        return DiffResponse(diff.patch, headers={"Offshift-Snapshot": diff.snapshot} if diff.snapshot else {})
+        diff = await bus.ask(GetDiff(session=session, binary=binary), timeout=30)
+        return DiffResponse(diff.content, headers={"Offshift-Snapshot": diff.snapshot} if diff.snapshot else {})
 
     return router

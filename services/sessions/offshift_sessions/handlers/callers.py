@@ -16,7 +16,7 @@ from offshift_contracts.views import SessionView
 from offshift_sessions.core import callers
 from offshift_sessions.core.decision import Decision
 from offshift_sessions.core.describe import session_view
-from offshift_sessions.core.state import title_of
+from offshift_sessions.core.state import Session, title_of
 from offshift_sessions.handlers.access import authorized, hidden_from_strangers
 from offshift_sessions.sessions import Sessions
 from offshift_sessions.slots import slot_for
@@ -48,7 +48,9 @@ class CallerHandlers:
     async def _admit_and_start(self, request: commands.StartSession, caller: str) -> SessionView:
         require_room()
         wanted = request.model_dump(include={"person", "target", "ref", "agent", "model", "backend", "secrets"})
-        admit = Admit(**wanted, via=caller, ref_published_by=await self._publisher_of(request.ref))
+        admit = Admit(**wanted, via=caller)
+        if origin := await self._publisher_of(request.ref):
+            admit = admit.but(ref_published_by=origin.started.spec, ref_published_at=origin.published_commit)
         admission = await self._bus.ask(admit, timeout=ADMISSION_SECONDS if request.ref else 2)
         spec = admission.spec.but(publish=request.publish, onto=request.onto, errand=request.errand)
         seed = None
@@ -71,7 +73,7 @@ class CallerHandlers:
             admission = await self._bus.ask(AdmitFollowUp(person=request.person, via=caller, spec=spec))
         prompt = await self._admitted_prompt(request, admission, caller)
         async with slot_for(self._sessions, request.session, admission.sandbox_quotas):
-            return await self._decide(request, lambda decision: callers.enqueue(decision, prompt))
+            return await self._decide(request, lambda decision: callers.enqueue(decision, prompt, request.key))
 
     async def _unless_repeated(
         self, request: commands.Enqueue, caller: str, enqueue: Awaitable[SessionView]
@@ -94,9 +96,9 @@ class CallerHandlers:
         [text] = await self._scrubbed(admission.spec, [request.text]) if admission.must_scrub else [request.text]
         return _queued(request, "prompt", text, admission.author, caller)
 
-    async def _publisher_of(self, ref: str | None) -> events.SessionSpec | None:
+    async def _publisher_of(self, ref: str | None) -> Session | None:
         session = await self._sessions.views.publisher_of(ref) if ref and ref.startswith(PUBLISHED) else None
-        return (await self._sessions.read(session)).state.started.spec if session else None
+        return (await self._sessions.read(session)).state if session else None
 
     async def _scrubbed(self, spec: events.SessionSpec, texts: Sequence[str]) -> Sequence[str]:
         if not (spec.project_id and texts):
@@ -106,7 +108,7 @@ class CallerHandlers:
     async def _publish_again(self, request: commands.PublishAgain, caller: str) -> SessionView:
         _, person = await authorized(self._sessions, self._bus, request, caller, "run_session")
         prompt = _queued(request, "publish", "Publish the saved work", person.author, caller).but(review=request.review)
-        return await self._decide(request, lambda decision: callers.enqueue(decision, prompt))
+        return await self._decide(request, lambda decision: callers.enqueue(decision, prompt, request.key))
 
     async def _stop(self, request: commands.StopPrompt, caller: str) -> SessionView:
         await authorized(self._sessions, self._bus, request, caller, "run_session")
