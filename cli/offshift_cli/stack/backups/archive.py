@@ -5,16 +5,18 @@ import os
 import re
 import tempfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
+from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
 
 from offshift_chassis.home import sync_directory
 from offshift_cli.main import CommandError
+from offshift_cli.stack.backups.encrypting import Encryption
 
 FORMAT = 1
 MANIFEST, DUMP, STATE = "offshift-backup.json", "database.dump", "state/"
@@ -28,6 +30,8 @@ class Manifest(BaseModel):
     postgres: int
     roles: list[str]
     """Those of `offshift provision`, which own the tables. Without any, whoever restores them owns them."""
+    salt: str | None = None
+    """If there is one, all else is encrypted with it and a passphrase."""
 
 
 def is_backup(path: Path) -> bool:
@@ -52,18 +56,26 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def writing(path: Path, manifest: Manifest, files: dict[str, bytes]) -> Iterator[IO[bytes]]:
+def writing(path: Path, manifest: Manifest, files: dict[str, bytes], passphrase: str | None) -> Iterator[IO[bytes]]:
     """Gives the stream that takes the dump."""
-    with written_whole(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(MANIFEST, manifest.model_dump_json())
+    salt = os.urandom(16).hex()
+    encryption = Encryption(passphrase, salt) if passphrase else None
+    compression = ZIP_STORED if encryption else ZIP_DEFLATED
+
+    def target(member: IO[bytes], name: str) -> AbstractContextManager[IO[bytes]]:
+        return encryption.writing(member, name) if encryption else nullcontext(member)
+
+    with written_whole(path) as file, ZipFile(file, "w", compression, compresslevel=1) as archive:
+        archive.writestr(MANIFEST, manifest.model_copy(update={"salt": encryption and salt}).model_dump_json())
         for name, content in files.items():
-            archive.writestr(STATE + name, content)
-        with archive.open(DUMP, "w", force_zip64=True) as dump:
+            with archive.open(STATE + name, "w") as member, target(member, STATE + name) as state_file:
+                state_file.write(content)
+        with archive.open(DUMP, "w", force_zip64=True) as member, target(member, DUMP) as dump:
             yield dump
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[tuple[Manifest, dict[str, bytes], IO[bytes]]]:
+def reading(path: Path, ask_passphrase: Callable[[], str]) -> Iterator[tuple[Manifest, dict[str, bytes], IO[bytes]]]:
     """The manifest, the state directory's files and the dump, once every checksum has been found right."""
     if not is_backup(path):
         raise CommandError(f"{path} is not a file that `offshift backup` wrote")
@@ -73,15 +85,23 @@ def reading(path: Path) -> Iterator[tuple[Manifest, dict[str, bytes], IO[bytes]]
         except (BadZipFile, ValueError, NotImplementedError):
             raise CommandError(f"{path} is cut short, or its end is damaged; copy it again") from None
         try:
-            manifest, files = _checked(archive, path)
-            dump = archive.open(DUMP)
+            manifest, names = _checked(archive, path)
+            encryption = Encryption(ask_passphrase(), manifest.salt) if manifest.salt else None
+            files = {name: _member(archive, STATE + name, encryption).read() for name in names}
+            dump = _member(archive, DUMP, encryption)
+        except InvalidTag:
+            raise CommandError(f"the passphrase does not open {path}, or the file was changed") from None
         except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
             raise CommandError(f"{path} is damaged: {error}") from None
         with dump:
             yield manifest, files, dump
 
 
-def _checked(archive: ZipFile, path: Path) -> tuple[Manifest, dict[str, bytes]]:
+def _member(archive: ZipFile, name: str, encryption: Encryption | None) -> IO[bytes]:
+    return encryption.reading(archive.open(name), name) if encryption else archive.open(name)
+
+
+def _checked(archive: ZipFile, path: Path) -> tuple[Manifest, list[str]]:
     described = json.loads(archive.read(MANIFEST))
     if described["format"] > FORMAT:
         raise CommandError(f"{path} has format {described['format']}, from a newer offshift; upgrade this one")
@@ -90,4 +110,4 @@ def _checked(archive: ZipFile, path: Path) -> tuple[Manifest, dict[str, bytes]]:
     names = [name.removeprefix(STATE) for name in archive.namelist() if name not in (MANIFEST, DUMP)]
     if strange := [name for name in names if not _STATE_FILE.fullmatch(name)]:
         raise ValueError(f"no backup holds a file {strange[0]!r}")
-    return Manifest.model_validate(described), {name: archive.read(STATE + name) for name in names}
+    return Manifest.model_validate(described), names

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -23,10 +23,10 @@ from offshift_contracts.subjects import EVENT_STREAM
 SETTINGS_ASIDE = f"{SETTINGS_FILE}.restored"
 
 
-def restore_from(path: Path) -> tuple[archive.Manifest, list[str]]:
+def restore_from(path: Path, ask_passphrase: Callable[[], str]) -> tuple[archive.Manifest, list[str]]:
     """The backup's manifest, and the names of the files that it gave the state directory."""
     settings = read_settings()
-    with archive.reading(path) as (manifest, files, dump), lock_file() as lock:
+    with archive.reading(path, ask_passphrase) as (manifest, files, dump), lock_file() as lock:
         if not try_lock(lock):
             raise _in_the_way(f"a stack is running on {state_directory()}")
         _set_settings_aside(files)

@@ -154,7 +154,9 @@ class Decision(Deciding[ProjectSandbox]):
         self.record(failed)
         if failed.failure.code not in MENDABLE:
             return
-        if self.state.tries >= self._most_tries:
+        if failed.base and failed.base == self.state.mended_base:
+            self.record(events.HelpWithheld(reason="the fix for this commit is published, and waits to be merged"))
+        elif self.state.tries >= self._most_tries:
             self.record(events.HelpWithheld(reason=f"all {self._most_tries} automatic tries are used"))
         elif isinstance(offer, str):
             self.record(events.HelpWithheld(reason=offer))
