@@ -15,8 +15,8 @@ from offshift_contracts.browser import BrowserView
 from offshift_contracts.ids import Id, derived_id
 from offshift_gateway.artifacts import MEDIA_TYPES, artifact_response
 from offshift_gateway.entrance import JsonRoute
-from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
+from offshift_gateway.senders import SentBy
 
 PATIENCE_SECONDS = 2 * browser.START_SECONDS
 _BYTES: dict[str, Any] = {"content": {media_type: {} for media_type in MEDIA_TYPES}}
@@ -51,10 +51,10 @@ def live_routes(bus: Bus) -> APIRouter:
         return await bus.ask(browser.GetBrowser(person=request.user, session=session))
 
     @router.put("")
-    async def start_browser(request: Request, session: Id, idempotency_key: IdempotencyKey = None) -> BrowserView:
+    async def start_browser(sender: SentBy, session: Id) -> BrowserView:
         """One that is running is reused. Unless the sandbox is ready: 409 `sandbox_not_ready`."""
-        start = derived_id(*Sender.of(request, idempotency_key))
-        command = browser.StartBrowser(person=request.user, session=session, start=start)
+        start = derived_id(*sender)
+        command = browser.StartBrowser(person=sender.person, session=session, start=start)
         return await bus.ask(command, patience=PATIENCE_SECONDS)
 
     @router.delete("")
@@ -63,10 +63,10 @@ def live_routes(bus: Bus) -> APIRouter:
         return await bus.ask(browser.StopBrowser(person=request.user, session=session), patience=PATIENCE_SECONDS)
 
     @router.post("/sign-in")
-    async def sign_in(request: Request, session: Id, idempotency_key: IdempotencyKey = None) -> browser.SignInResult:
+    async def sign_in(sender: SentBy, session: Id) -> browser.SignInResult:
         """Sign in with the project's test account now. This starts the browser."""
-        key = derived_id(*Sender.of(request, idempotency_key))
-        command = browser.SignIn(person=request.user, session=session, request=key)
+        key = derived_id(*sender)
+        command = browser.SignIn(person=sender.person, session=session, request=key)
         return await bus.ask(command, patience=PATIENCE_SECONDS)
 
     @router.get("/frame")
@@ -90,12 +90,10 @@ def live_routes(bus: Bus) -> APIRouter:
         return await bus.ask(browser.TakeOver(person=request.user, session=session, drive=False), timeout=10)
 
     @router.post("/gestures", status_code=HTTPStatus.NO_CONTENT)
-    async def send_gestures(
-        request: Request, session: Id, body: Gestures, idempotency_key: IdempotencyKey = None
-    ) -> None:
+    async def send_gestures(sender: SentBy, session: Id, body: Gestures) -> None:
         """Use the mouse and the keys of a browser that you have taken over."""
-        key = derived_id(*Sender.of(request, idempotency_key))
-        command = browser.SendGestures(person=request.user, session=session, request=key, gestures=body.gestures)
+        key = derived_id(*sender)
+        command = browser.SendGestures(person=sender.person, session=session, request=key, gestures=body.gestures)
         await bus.ask(command, patience=PATIENCE_SECONDS)
 
     @router.post("/saved-sign-in", status_code=HTTPStatus.NO_CONTENT)

@@ -12,8 +12,8 @@ from offshift_contracts.boots import Name
 from offshift_contracts.evaluations import RunView
 from offshift_contracts.ids import Id, derived_id
 from offshift_gateway.entrance import JsonRoute
-from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
+from offshift_gateway.senders import SentBy
 
 
 class NewScenarios(Body):
@@ -42,29 +42,23 @@ def evaluation_routes(bus: Bus) -> APIRouter:
         return await bus.ask(scenarios.ExportScenarios(person=request.user, project=project), timeout=10)
 
     @router.post("/scenario-file")
-    async def import_scenarios(
-        request: Request, project: Name, body: NewScenarios, idempotency_key: IdempotencyKey = None
-    ) -> scenarios.Imported:
+    async def import_scenarios(sender: SentBy, project: Name, body: NewScenarios) -> scenarios.Imported:
         """All of them, or none. `replace` and `prune` need `replace_scenarios`."""
-        once = derived_id(*Sender.of(request, idempotency_key), body.model_dump_json())
-        asked = scenarios.ImportScenarios(person=request.user, project=project, request=once, **dict(body))
+        once = derived_id(*sender, body.model_dump_json())
+        asked = scenarios.ImportScenarios(person=sender.person, project=project, request=once, **dict(body))
         return await bus.ask(asked, timeout=10)
 
     @router.delete("/scenarios/{scenario}", status_code=HTTPStatus.NO_CONTENT)
-    async def remove_scenario(
-        request: Request, project: Name, scenario: scenarios.Key, idempotency_key: IdempotencyKey = None
-    ) -> None:
-        once = derived_id(*Sender.of(request, idempotency_key), scenario)
-        await bus.ask(scenarios.RemoveScenario(person=request.user, project=project, request=once, key=scenario))
+    async def remove_scenario(sender: SentBy, project: Name, scenario: scenarios.Key) -> None:
+        once = derived_id(*sender, scenario)
+        await bus.ask(scenarios.RemoveScenario(person=sender.person, project=project, request=once, key=scenario))
 
     @router.post("/runs", status_code=HTTPStatus.CREATED)
-    async def start_run(
-        request: Request, project: Name, body: NewRun | None = None, idempotency_key: IdempotencyKey = None
-    ) -> RunView:
+    async def start_run(sender: SentBy, project: Name, body: NewRun | None = None) -> RunView:
         """Run scenarios in the project's sandbox, which is booted if need be."""
         options = body or NewRun()
-        run = derived_id(*Sender.of(request, idempotency_key), project, options.model_dump_json())
-        return await bus.ask(evaluations.StartRun(person=request.user, project=project, run=run, **dict(options)))
+        run = derived_id(*sender, project, options.model_dump_json())
+        return await bus.ask(evaluations.StartRun(person=sender.person, project=project, run=run, **dict(options)))
 
     @router.get("/runs")
     async def list_runs(
@@ -83,14 +77,12 @@ def evaluation_routes(bus: Bus) -> APIRouter:
         return await bus.ask(evaluations.StopRun(person=request.user, project=project, run=run))
 
     @router.post("/runs/{run}/fix", status_code=HTTPStatus.CREATED)
-    async def fix_run(
-        request: Request, project: Name, run: Id, body: NewFix | None = None, idempotency_key: IdempotencyKey = None
-    ) -> evaluations.RunFixView:
+    async def fix_run(sender: SentBy, project: Name, run: Id, body: NewFix | None = None) -> evaluations.RunFixView:
         """Start a session from the run's failures. Each change that it makes is verified by a run of all scenarios."""
         options = body or NewFix()
-        session = derived_id(*Sender.of(request, idempotency_key), run, options.model_dump_json())
+        session = derived_id(*sender, run, options.model_dump_json())
         return await bus.ask(
-            evaluations.FixRun(person=request.user, project=project, run=run, session=session, **dict(options))
+            evaluations.FixRun(person=sender.person, project=project, run=run, session=session, **dict(options))
         )
 
     return router

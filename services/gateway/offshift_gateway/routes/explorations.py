@@ -13,8 +13,8 @@ from offshift_contracts.explorations import MOST_CANDIDATES, CandidateNumbers, E
 from offshift_contracts.ids import Id, derived_id
 from offshift_contracts.scenarios import Scenario
 from offshift_gateway.entrance import JsonRoute
-from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
+from offshift_gateway.senders import Sender, SentBy
 
 
 class NewExploration(requests.ExplorationOptions):
@@ -43,14 +43,12 @@ def exploration_routes(bus: Bus) -> APIRouter:
         )
 
     @router.post("", status_code=HTTPStatus.ACCEPTED)
-    async def start_exploration(
-        request: Request, project: Name, body: NewExploration | None = None, idempotency_key: IdempotencyKey = None
-    ) -> ExplorationView:
+    async def start_exploration(sender: SentBy, project: Name, body: NewExploration | None = None) -> ExplorationView:
         """Have an agent walk the app in the project's own sandbox. 409: `sandbox_not_ready`, `exploration_running`."""
-        exploration = derived_id(*Sender.of(request, idempotency_key), project, "exploration")
+        exploration = derived_id(*sender, project, "exploration")
         options = dict(body or NewExploration())
         return await bus.ask(
-            requests.StartExploration(person=request.user, project=project, exploration=exploration, **options)
+            requests.StartExploration(person=sender.person, project=project, exploration=exploration, **options)
         )
 
     @router.get("")
@@ -71,23 +69,20 @@ def exploration_routes(bus: Bus) -> APIRouter:
 
     @router.post("/{exploration}/review")
     async def review_candidates(
-        request: Request, project: Name, exploration: Id, body: CandidateReview, idempotency_key: IdempotencyKey = None
+        sender: SentBy, project: Name, exploration: Id, body: CandidateReview
     ) -> ExplorationView:
         """Accept, reject or reconsider candidates: all of them, or none."""
-        sender = Sender.of(request, idempotency_key)
         return await change(requests.ReviewCandidates, sender, project, exploration, **dict(body))
 
     @router.put("/{exploration}/candidates/{candidate}")
     async def edit_candidate(
-        request: Request,
+        sender: SentBy,
         project: Name,
         exploration: Id,
         candidate: Annotated[int, Path(ge=1, le=MOST_CANDIDATES)],
         body: EditedScenario,
-        idempotency_key: IdempotencyKey = None,
     ) -> ExplorationView:
         """Replace the scenario of a candidate that awaits review. Changed steps lose their evidence."""
-        sender = Sender.of(request, idempotency_key)
         return await change(requests.EditCandidate, sender, project, exploration, candidate=candidate, scenario=body)
 
     return router

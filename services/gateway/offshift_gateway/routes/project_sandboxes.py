@@ -13,8 +13,8 @@ from offshift_contracts.commands import PromptText
 from offshift_contracts.ids import Id, derived_id
 from offshift_contracts.project_sandbox import ProjectSandboxView
 from offshift_gateway.entrance import JsonRoute
-from offshift_gateway.routes.sessions import IdempotencyKey, Sender
 from offshift_gateway.schemas import Body
+from offshift_gateway.senders import Sender, SentBy
 
 
 class NewBoot(Body):
@@ -48,40 +48,28 @@ def sandbox_routes(bus: Bus) -> APIRouter:
         return await bus.ask(requests.LookAtBoot(person=request.user, project=project), timeout=30)
 
     @router.post("/boot", status_code=HTTPStatus.ACCEPTED)
-    async def boot_project(
-        request: Request, project: Name, body: NewBoot | None = None, idempotency_key: IdempotencyKey = None
-    ) -> ProjectSandboxView:
+    async def boot_project(sender: SentBy, project: Name, body: NewBoot | None = None) -> ProjectSandboxView:
         """Boot the default ref in a new sandbox, which replaces the one before."""
-        sender = Sender.of(request, idempotency_key)
         return await change(requests.BootProject, sender, project, **dict(body or NewBoot()))
 
     @router.post("/stop")
-    async def stop_project_sandbox(
-        request: Request, project: Name, idempotency_key: IdempotencyKey = None
-    ) -> ProjectSandboxView:
+    async def stop_project_sandbox(sender: SentBy, project: Name) -> ProjectSandboxView:
         """Stop the sandbox, and any help that is at work."""
-        return await change(requests.StopProjectSandbox, Sender.of(request, idempotency_key), project)
+        return await change(requests.StopProjectSandbox, sender, project)
 
     @router.post("/help", status_code=HTTPStatus.ACCEPTED)
-    async def ask_for_help(
-        request: Request, project: Name, body: NewHelp | None = None, idempotency_key: IdempotencyKey = None
-    ) -> ProjectSandboxView:
+    async def ask_for_help(sender: SentBy, project: Name, body: NewHelp | None = None) -> ProjectSandboxView:
         """Start help with a failed boot. This does not use up an automatic try."""
-        sender = Sender.of(request, idempotency_key)
         return await change(requests.AskForHelp, sender, project, **dict(body or NewHelp()))
 
     @router.post("/accept")
-    async def accept_fix(
-        request: Request, project: Name, body: Acceptance, idempotency_key: IdempotencyKey = None
-    ) -> ProjectSandboxView:
+    async def accept_fix(sender: SentBy, project: Name, body: Acceptance) -> ProjectSandboxView:
         """Let the steps that an agent wrote reach public hosts, as committed steps may."""
-        return await change(requests.AcceptFix, Sender.of(request, idempotency_key), project, fix=body.fix)
+        return await change(requests.AcceptFix, sender, project, fix=body.fix)
 
     @router.post("/publish", status_code=HTTPStatus.ACCEPTED)
-    async def publish_install_change(
-        request: Request, project: Name, idempotency_key: IdempotencyKey = None
-    ) -> ProjectSandboxView:
+    async def publish_install_change(sender: SentBy, project: Name) -> ProjectSandboxView:
         """Push what makes the project boot unaided. Unless the sandbox is ready: 409 `sandbox_not_ready`."""
-        return await change(requests.PublishInstallChange, Sender.of(request, idempotency_key), project)
+        return await change(requests.PublishInstallChange, sender, project)
 
     return router

@@ -1,13 +1,13 @@
 """The routes that start, steer and read sessions. The sessions service checks the person's rights."""
 
 from http import HTTPStatus
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from offshift_chassis.bus import Bus
 from offshift_contracts import commands
-from offshift_contracts.ids import Id, derived_id, keyed_id, new_id
+from offshift_contracts.ids import Id, derived_id, keyed_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.views import SessionList, SessionView
 from offshift_contracts.work import GetDiff
@@ -15,23 +15,11 @@ from offshift_gateway.answers import submit_answers
 from offshift_gateway.callbacks import Callbacks
 from offshift_gateway.entrance import JsonRoute
 from offshift_gateway.schemas import Accepted, GivenAnswers, NewPrompt, NewPublish, NewSession, Queueing
-
-IdempotencyKey = Annotated[
-    str | None, Header(min_length=1, max_length=255, description="The same key and body again queue nothing new.")
-]
+from offshift_gateway.senders import Sender, SentBy
 
 
 class DiffResponse(Response):
     media_type = "text/x-diff"
-
-
-class Sender(NamedTuple):
-    person: str
-    key: str
-
-    @classmethod
-    def of(cls, request: Request, idempotency_key: str | None) -> "Sender":
-        return cls(request.user, idempotency_key or new_id())
 
 
 def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
@@ -48,11 +36,8 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
         return Accepted.model_construct(**dict(view), prompt=prompt)
 
     @router.post("", status_code=HTTPStatus.CREATED)
-    async def start_session(
-        request: Request, response: Response, body: NewSession, idempotency_key: IdempotencyKey = None
-    ) -> Accepted:
+    async def start_session(request: Request, sender: SentBy, response: Response, body: NewSession) -> Accepted:
         """Start a session with its first prompt."""
-        sender = Sender.of(request, idempotency_key)
         session = derived_id(*sender)
         response.headers["Location"] = f"{request.scope['path']}/{session}"
         spec = body.model_dump(include={"target", "ref", "agent", "model", "secrets", "publish"})
@@ -80,18 +65,14 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
         return await bus.ask(commands.GetSession(person=request.user, session=session))
 
     @router.post("/{session}/prompts", status_code=HTTPStatus.CREATED)
-    async def send_prompt(
-        request: Request, session: Id, body: NewPrompt, idempotency_key: IdempotencyKey = None
-    ) -> Accepted:
+    async def send_prompt(sender: SentBy, session: Id, body: NewPrompt) -> Accepted:
         """Queue a follow-up."""
-        return await enqueue(commands.SendPrompt, Sender.of(request, idempotency_key), session, body, text=body.prompt)
+        return await enqueue(commands.SendPrompt, sender, session, body, text=body.prompt)
 
     @router.post("/{session}/publish", status_code=HTTPStatus.CREATED)
-    async def publish_again(
-        request: Request, session: Id, body: NewPublish | None = None, idempotency_key: IdempotencyKey = None
-    ) -> Accepted:
+    async def publish_again(sender: SentBy, session: Id, body: NewPublish | None = None) -> Accepted:
         """Push the saved work. This waits its turn and settles like a prompt, and is listed under `publishes`."""
-        sender, body = Sender.of(request, idempotency_key), body or NewPublish()
+        body = body or NewPublish()
         return await enqueue(commands.PublishAgain, sender, session, body, review=body.review)
 
     @router.post("/{session}/prompts/{prompt}/stop")
@@ -108,11 +89,8 @@ def session_routes(bus: Bus, callbacks: Callbacks) -> APIRouter:
         return await stop_prompt(request, session, first.prompt)
 
     @router.post("/{session}/answers")
-    async def answer_questions(
-        request: Request, session: Id, body: GivenAnswers, idempotency_key: IdempotencyKey = None
-    ) -> SessionView:
+    async def answer_questions(request: Request, sender: SentBy, session: Id, body: GivenAnswers) -> SessionView:
         """Answer or decline some of the questions of the session's pause."""
-        sender = Sender.of(request, idempotency_key)
         return await submit_answers(bus, sender.person, sender.key, await get_session(request, session), body)
 
     @router.get("/{session}/diff", response_class=DiffResponse)
