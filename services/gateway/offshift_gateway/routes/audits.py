@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, Field
 
 from offshift_chassis.bus import Bus
 from offshift_contracts import audit
@@ -15,21 +15,18 @@ from offshift_contracts.projects import GetProject
 from offshift_contracts.views import SessionView
 from offshift_gateway.entrance import JsonRoute
 from offshift_gateway.routes.logs import After, JsonLines
+from offshift_gateway.schemas import Body
 
 ERASE_SECONDS = 60
 PAGE_SECONDS = 10
 
 
-class Erasure(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Erasure(Body):
     positions: audit.Positions | None = Field(default=None, description="By default, all.")
     reason: audit.Reason = Field(default="", description="It is recorded, and cannot be erased.")
 
 
-class Retention(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Retention(Body):
     days: audit.Days
     after: Id | None = Field(default=None, description="The `next` of the answer before.")
     reason: audit.Reason = ""
