@@ -2,12 +2,12 @@
 
 import asyncio
 import shutil
-import subprocess
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
 from tempfile import NamedTemporaryFile
 
+from offshift_chassis.spawning import run_program
 from offshift_contracts.browser import HEIGHT, WIDTH
 from offshift_contracts.problems import Refusal
 
@@ -33,7 +33,7 @@ async def make_video(pictures: Sequence[tuple[datetime, bytes]]) -> bytes:
     # An MP4's index goes first, so that it plays while it loads, and that takes a file.
     with NamedTemporaryFile() as video:
         command = [program, *_READ, *_WRITE, video.name]
-        ended = await asyncio.to_thread(subprocess.run, command, input=frames, capture_output=True, env={})
+        ended = await run_program(command, stdin=frames, env={})
         if ended.returncode:
             raise Refusal("video_unavailable", f"ffmpeg failed: {ended.stderr.decode(errors='replace')[-500:]}")
         return await asyncio.to_thread(video.read)
