@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
+from offshift_chassis.tasks import first_of
 from offshift_contracts.problems import Refusal
 
 Connect = Callable[[], Awaitable[socket.socket]]
@@ -45,14 +46,8 @@ async def _carry(client: socket.socket, connect: Connect, is_private: bool) -> N
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if is_private or await asyncio.to_thread(owner_of_peer, client) == os.geteuid():
             with await connect() as tunnel:
-                copies = [asyncio.create_task(_copy(*ends)) for ends in ((client, tunnel), (tunnel, client))]
-                try:
-                    # Chromium never closes only one direction, and a proxy that has said all takes no more.
-                    await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
-                finally:
-                    for copy in copies:
-                        copy.cancel()
-                    await asyncio.wait(copies)
+                # Chromium never closes only one direction, and a proxy that has said all takes no more.
+                await first_of(_copy(client, tunnel), _copy(tunnel, client))
 
 
 async def _copy(source: socket.socket, target: socket.socket) -> None:
