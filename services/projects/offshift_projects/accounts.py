@@ -16,9 +16,8 @@ from offshift_contracts.ids import new_id
 from offshift_contracts.message import Done, Model
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import ProjectDeleted, Scrubbed, ScrubTexts
-from offshift_projects import rights
 from offshift_projects.admission import has_secrets
-from offshift_projects.directory import DirectoryLog
+from offshift_projects.projects import Projects
 from offshift_projects.values import Values
 from offshift_projects.vault import Vault
 
@@ -44,8 +43,8 @@ class Account(Model):
 
 
 class Accounts:
-    def __init__(self, database: Database, vault: Vault, directory: DirectoryLog, values: Values) -> None:
-        self._database, self._vault, self._directory, self._values = database, vault, directory, values
+    def __init__(self, database: Database, vault: Vault, projects: Projects, values: Values) -> None:
+        self._database, self._vault, self._projects, self._values = database, vault, projects, values
 
     async def start(self, bus: Bus) -> None:
         await self._database.migrate("accounts", [_SCHEMA])
@@ -59,9 +58,7 @@ class Accounts:
         await consume(bus, ProjectDeleted, self._project_deleted, sender=bus.name, part="accounts", at_once=2)
 
     async def _get(self, request: accounts.GetAccount, sender: str) -> AccountView:
-        state = await self._directory.read()
-        user = rights.asker(state, request.person)
-        project = rights.require_in(user, "read_project", state.project_named(request.project))
+        project = await self._projects.require(request.person, "read_project", request.project)
         return (await self._read(project.id)).view()
 
     async def _set(self, request: accounts.SetAccount, sender: str) -> AccountView:
@@ -83,7 +80,7 @@ class Accounts:
         return await self._change_for(request.person, request.project, lambda old: Account(revision=new_id()))
 
     async def _access(self, request: accounts.GetBrowserAccess, sender: str) -> BrowserAccess:
-        project = (await self._directory.read()).projects.get(request.spec.project_id or "")
+        project = await self._projects.find(request.spec.project_id or "")
         if not project:
             raise Refusal("project_not_found", "the session's project was deleted", HTTPStatus.NOT_FOUND)
         # The app is sent the password, so only code that may have the project's secrets gets the account.
@@ -99,7 +96,7 @@ class Accounts:
         )
 
     async def _scrub(self, request: ScrubTexts, sender: str) -> Scrubbed:
-        if not (project := (await self._directory.read()).projects.get(request.project_id)):
+        if not (project := await self._projects.find(request.project_id)):
             return Scrubbed(texts=request.texts)
         password = (await self._read(project.id)).password
         return Scrubbed(texts=await self._values.scrubbed(project, request.texts, password))
@@ -114,8 +111,7 @@ class Accounts:
         await self._erase(event.project_id)
 
     async def _change_for(self, person: str, name: str, change: Callable[[Account], Account]) -> AccountView:
-        state = await self._directory.read()
-        project = rights.require_in(rights.asker(state, person), "manage_project_secrets", state.project_named(name))
+        project = await self._projects.require(person, "manage_project_secrets", name)
         return (await self._change(project.id, change)).view()
 
     async def _change(self, project_id: str, change: Callable[[Account], Account]) -> Account:
@@ -133,7 +129,7 @@ class Accounts:
 
         account = await self._database.transact(replace)
         # Its deletion may have been handled just before this write.
-        if project_id not in (await self._directory.read()).projects:
+        if not await self._projects.find(project_id):
             await self._erase(project_id)
         return account
 

@@ -1,4 +1,4 @@
-"""Wires the projects service, and says which service may ask it what."""
+"""Wires the projects service."""
 
 from offshift_chassis.audit.exporting import Exports
 from offshift_chassis.consumer import consume
@@ -9,8 +9,6 @@ from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
-from offshift_contracts import access
-from offshift_contracts.commands import RebuildViews
 from offshift_contracts.events import PromptSettled
 from offshift_contracts.people import DIRECTORY_LOG
 from offshift_contracts.reports import ModelUsed
@@ -56,17 +54,9 @@ async def start(service: Service) -> None:
     projects.register(bus)
     values.register(bus)
     quotas.register()
-    await Accounts(database, vault, directory, values).start(bus)
+    await Accounts(database, vault, projects, values).start(bus)
     Admissions(bus, directory, values, keys, models, quotas).register()
-    bus.on(RebuildViews, handlers.rebuild_views, senders={"gateway"})
-    bus.on(access.RotateMasterKey, handlers.rotate_master_key, senders={"gateway"})
-    bus.on(access.SetKey, handlers.set_key, senders={"gateway"})
-    bus.on(access.RemoveKey, handlers.remove_key, senders={"gateway"})
-    bus.on(access.ListKeys, handlers.list_keys, senders={"gateway"})
-    bus.on(access.HoldSecrets, handlers.hold_secrets, senders={"gateway"})
-    bus.on(access.GetGitCredential, handlers.get_git_credential, senders={"sandboxes", "publisher"})
-    bus.on(access.GetSessionKeys, handlers.get_session_keys, senders={"sandboxes", "publisher"})
-    bus.on(access.GetHeldSecrets, handlers.get_held_secrets, senders={"sandboxes", "publisher"})
+    handlers.register(bus)
     await SignIns(database, directory, people).start(bus)
     Exports(logs, bus, shared={DIRECTORY_LOG, KEYS_LOG}).register()
     await bus.serve()
