@@ -13,7 +13,7 @@ from nats.errors import NoRespondersError
 from pydantic import ValidationError
 
 from offshift_chassis import metrics
-from offshift_chassis.connection import Connection, ObjectMissing, reaching_nats
+from offshift_chassis.connection import Connection, ObjectMissing, reaching_nats, trying_nats
 from offshift_chassis.disk import with_likely_cause
 from offshift_chassis.neighbours import Listener, Neighbour, Neighbours
 from offshift_chassis.sealing import Seal
@@ -161,9 +161,8 @@ class Bus:
             with self._neighbours.listening(subject, listener):
                 yield
         finally:
-            with suppress(Unavailable):
-                async with reaching_nats(5):
-                    await subscription.unsubscribe()
+            async with trying_nats(5):
+                await subscription.unsubscribe()
 
     async def unpack(self, message: Msg) -> bytes:
         headers = message.headers or {}

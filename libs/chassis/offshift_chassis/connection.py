@@ -49,6 +49,14 @@ async def reaching_nats(seconds: float) -> AsyncIterator[None]:
         raise Unavailable(f"NATS did not answer ({str(error) or 'timed out'})") from error
 
 
+@asynccontextmanager
+async def trying_nats(seconds: float) -> AsyncIterator[None]:
+    """For a step that nothing depends on: if NATS does not answer, it is left undone."""
+    with suppress(Unavailable):
+        async with reaching_nats(seconds):
+            yield
+
+
 async def _replicated(create: Callable[..., Awaitable[T]], copies_parameter: str) -> T:
     try:
         return await create(**{copies_parameter: COPIES_ON_A_CLUSTER})
@@ -112,12 +120,10 @@ class Connection:
     async def close(self) -> None:
         # Draining would wait for a server that may be gone, and every sender repeats what was not answered.
         for subscriber in self.broker.subscribers:
-            with suppress(Unavailable):
-                async with reaching_nats(1):
-                    await subscriber.stop()
-        with suppress(Unavailable):
-            async with reaching_nats(1):
-                await self.client.close()
+            async with trying_nats(1):
+                await subscriber.stop()
+        async with trying_nats(1):
+            await self.client.close()
 
     async def declare(self, declaration: Callable[[], Awaitable[object]]) -> None:
         """Run this now and after every reconnection, since the server may have come back without its data."""

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 import structlog
@@ -13,7 +12,7 @@ from pydantic import ValidationError
 
 from offshift_chassis import delays, metrics, parking
 from offshift_chassis.bus import Bus, describe
-from offshift_chassis.connection import ObjectMissing, reaching_nats
+from offshift_chassis.connection import ObjectMissing, trying_nats
 from offshift_contracts import subjects
 from offshift_contracts.envelope import Record
 from offshift_contracts.message import Event
@@ -132,9 +131,8 @@ async def consume(
         finally:
             heartbeat.cancel()
             room.release()
-        with suppress(Unavailable):
-            async with reaching_nats(2):
-                await (message.ack() if delay is None else message.nack(delay=delay))
+        async with trying_nats(2):
+            await (message.ack() if delay is None else message.nack(delay=delay))
 
     async def receive(message: NatsMessage) -> None:
         bus.connection.tasks.spawn(deliver(message))
@@ -162,6 +160,5 @@ async def consume(
 async def _show_progress(message: NatsMessage) -> None:
     while True:
         await asyncio.sleep(ACK_WAIT_SECONDS / 3)
-        with suppress(Unavailable):
-            async with reaching_nats(2):
-                await message.in_progress()
+        async with trying_nats(2):
+            await message.in_progress()

@@ -11,11 +11,10 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
 from offshift_chassis.bus import Bus
-from offshift_chassis.connection import reaching_nats
+from offshift_chassis.connection import reaching_nats, trying_nats
 from offshift_contracts import subjects
 from offshift_contracts.ids import new_id
 from offshift_contracts.places import Place
-from offshift_contracts.problems import Unavailable
 from offshift_contracts.tunnels import FRAME, WINDOW_BYTES, Kind, OpenTunnel, State, subject
 
 CHUNK_BYTES = 128 * 1024
@@ -84,10 +83,9 @@ class TunnelEnd:
 
     async def close(self) -> None:
         self._state = State.CLOSED
-        with suppress(Unavailable):
-            if self._subscription:
-                async with reaching_nats(1):
-                    await self._subscription.unsubscribe()
+        if self._subscription:
+            async with trying_nats(1):
+                await self._subscription.unsubscribe()
             await self._publish()
 
     def _end_if_failed(self, task: asyncio.Task[None]) -> None:
