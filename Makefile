@@ -1,30 +1,27 @@
 # Each target installs what it lacks, and says so first.
 BIN := .venv/bin
-RUN_PACKAGES := postgresql nats-server bubblewrap git openssh-client
-BROWSER_PACKAGES := chromium-headless-shell ffmpeg fonts-dejavu-core libatomic1
-INSTALL_AGENTS := $(BIN)/python -m offshift_sandboxes.agents.install
+INSTALL_PACKAGES := cli/offshift_cli/stack/install-packages
 
-.PHONY: demo demo-evaluate test test-compose lint fuzz bench chaos schemas lock runtime tools
+.PHONY: demo demo-evaluate test test-compose lint fuzz bench chaos docs schemas lock runtime packages tools
 .NOTPARALLEL:
 
 demo: runtime
-	@$(INSTALL_AGENTS) claude
+	@$(BIN)/offshift install claude
 	@$(BIN)/python -m offshift_cli.demo
 
 demo-evaluate: runtime
-	@scripts/install-packages $(BROWSER_PACKAGES)
-	@$(INSTALL_AGENTS) claude
+	@$(BIN)/offshift install browser claude
 	@$(BIN)/python -m offshift_cli.demo.evaluate
 
 test: lint
-	@scripts/install-packages $(RUN_PACKAGES) $(BROWSER_PACKAGES) openssh-server npm python3-venv prometheus
-	@$(INSTALL_AGENTS) claude codex opencode
+	@$(INSTALL_PACKAGES) run browser curl openssh-server npm python3-venv prometheus
+	@$(BIN)/offshift install claude codex opencode
 	@$(BIN)/python -m tests.backends.engine
 	@$(BIN)/python -m tests.web.axe
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-compose: tools
-	@scripts/install-packages git debootstrap iptables iproute2
+	@$(INSTALL_PACKAGES) git debootstrap iptables iproute2
 	$(BIN)/python -m tests.compose.images
 	$(BIN)/pytest tests/compose/main_job.py
 
@@ -34,6 +31,7 @@ lint: tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m offshift_contracts.schemas --check schemas
+	$(BIN)/python -m scripts.reference --check
 
 fuzz: runtime tools
 	FUZZ_EXAMPLES=100 $(BIN)/pytest tests/openapi
@@ -44,6 +42,9 @@ bench: runtime tools
 chaos: runtime tools
 	$(BIN)/python -m tests.chaos
 
+docs: tools
+	$(BIN)/python -m scripts.reference
+
 schemas: tools
 	$(BIN)/python -m offshift_contracts.schemas schemas
 
@@ -52,8 +53,10 @@ lock: .venv/.runtime
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file requirements.lock $(LOCK_OPTIONS)
 
-runtime: .venv/.runtime
-	@scripts/install-packages $(RUN_PACKAGES)
+runtime: packages .venv/.runtime
+
+packages:
+	@$(INSTALL_PACKAGES) run venv
 
 tools: .venv/.tools
 
