@@ -1,25 +1,23 @@
-"""Running services in a process: logs, health, metrics, and an orderly end."""
+"""Running services in a process: health, metrics, and an orderly end."""
 
 import asyncio
 import gc
-import logging
 import signal
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 import structlog
 import uvloop
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
-from structlog.typing import Processor
 
 from offshift_chassis import metrics
 from offshift_chassis.bus import Bus
 from offshift_chassis.connection import Connection
 from offshift_chassis.database import Database
 from offshift_chassis.disk import free_and_total_bytes
+from offshift_chassis.log_lines import log_as_json
 from offshift_chassis.neighbours import Neighbours
 from offshift_chassis.settings import Settings
 from offshift_chassis.tasks import Tasks
@@ -73,7 +71,7 @@ async def connected(name: str, settings: Settings, neighbours: Neighbours | None
 
 def run_services(starts: Mapping[str, Start]) -> None:
     """Run these services until SIGTERM or SIGINT. Each waits for its servers, and for no other service."""
-    _log_as_json()
+    log_as_json()
     # A batch of events is thousands of objects that counting alone frees. The default, 700, searches each batch often.
     gc.set_threshold(20_000)
     uvloop.run(_run(starts, Settings()))
@@ -134,31 +132,3 @@ async def _probes(settings: Settings, is_healthy: Callable[[], bool]) -> AsyncIt
         yield
     finally:
         await runner.cleanup()
-
-
-class _Lines(structlog.PrintLogger):
-    def msg(self, message: str) -> None:
-        with suppress(OSError):  # A line that a full disk has no room for must not end the work that it tells of.
-            super().msg(message)
-
-    info = warning = error = exception = critical = msg
-
-
-def _log_as_json() -> None:
-    processors: list[Processor] = [
-        structlog.contextvars.merge_contextvars,
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
-        structlog.processors.EventRenamer("action"),
-    ]
-    as_json = structlog.processors.JSONRenderer()
-    structlog.configure(
-        processors=[*processors, as_json],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=lambda *_: _Lines(sys.stderr),
-    )
-    # Libraries log through the standard library.
-    handler = logging.StreamHandler()
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(as_json, foreign_pre_chain=processors))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
