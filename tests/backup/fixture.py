@@ -62,7 +62,7 @@ def main():
         finally:
             stack.down()
         STORES.mkdir(exist_ok=True)
-        print(stack.cli("backup", STORES / f"format-{FORMAT}.backup", check=True).stdout)
+        print(stack.cli("backup", "--unencrypted", STORES / f"format-{FORMAT}.backup", check=True).stdout)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,11 @@ from tests.backup.work import HeldPushes, answers, outcomes, running
 from tests.harness import wait_until
 
 SECRET = "made-up-secret-0123456789"
+PASSPHRASE = "made-up passphrase \N{LATIN SMALL LETTER E WITH ACUTE}"
 
 
-def refusal(stack, *arguments):
-    done = stack.cli(*arguments)
+def refusal(stack, *arguments, passphrase=PASSPHRASE):
+    done = stack.cli(*arguments, input=passphrase)
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stdout + done.stderr
     return done.stderr
 
@@ -47,18 +48,22 @@ def test_a_busy_stack_is_backed_up_wiped_and_restored(make_stack, make_repositor
 
     (rotator := threading.Thread(target=keep_rotating)).start()
     try:
-        stack.cli("backup", file, check=True)
+        stack.cli("backup", file, input=f"{PASSPHRASE}\n", check=True)
     finally:
         done.set()
         rotator.join()
     assert set(rotations) == {204}
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    with ZipFile(file) as members:
+        stored = b"".join(map(members.read, members.namelist()))
+    assert not any(plain in stored for plain in (token.encode(), b"idle_seconds", b"PGDMP"))
+    assert "passphrase does not open" in refusal(stack, "restore", file, passphrase="another")
     assert "a stack is running" in refusal(stack, "restore", file)
     stack.down()
     assert "postgres exists" in refusal(stack, "restore", file)
 
     shutil.rmtree(stack.home)
-    stack.cli("restore", file, check=True)
+    stack.cli("restore", file, input=f"\ufeff{PASSPHRASE}\r\n", check=True)
     assert (stack.home / "offshift.toml").read_text() == "idle_seconds = 500\n"
     pushes.let_go()
     stack.up()
@@ -86,9 +91,10 @@ def test_keys_that_change_while_the_moment_is_fixed_are_read_again(servers, monk
 def test_a_stopped_stack_moves_to_an_operators_database(make_stack, settings, tmp_path):
     private, file = make_stack(up=False), tmp_path / "backup"
     assert "holds no database" in refusal(private, "backup", file)
+    assert "needs a passphrase" in refusal(private, "backup", file, passphrase="")
     private.cli("restore", FIRST_FORMAT, check=True)
     (private.home / "offshift.toml").write_text('nats_url = "nats://127.0.0.1:1"\n')
-    private.cli("backup", file, check=True)
+    private.cli("backup", "--unencrypted", file, check=True)
     assert "is no backup" in refusal(private, "backup", private.home / "keys/master-key")
 
     own = make_stack(up=False, database_url=settings.database_url)
@@ -102,7 +108,7 @@ def test_a_stopped_stack_moves_to_an_operators_database(make_stack, settings, tm
     assert "already has the stream" in refusal(other, "restore", file)
 
     own.down()
-    own.cli("backup", file, check=True)
+    own.cli("backup", file, input=PASSPHRASE, check=True)
     whole = file.read_bytes()
     (own.home / "keys/master-key").write_text("ab" * 32)
     assert "is not the key" in refusal(own, "backup", file)

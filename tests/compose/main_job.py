@@ -113,7 +113,7 @@ def test_the_stack_comes_up_and_runs_the_main_job_in_a_container(engine, reposit
     # And with a backup, the volumes too.
     in_provision = ("run", "--rm", "-T", "-e", "OFFSHIFT_HOME=/provisioned", "-v", f"{engine.shared}:/out", "provision")
     offshift("host", "drain", "local", "--wait")
-    docker_compose(*in_provision, "offshift", "backup", "/out/offshift.backup")
+    docker_compose(*in_provision, "offshift", "backup", "--unencrypted", "/out/offshift.backup")
     docker_compose("down", "--volumes")
     shutil.rmtree(engine.shared / "host")
     docker_compose(*in_provision, "offshift", "restore", "/out/offshift.backup")

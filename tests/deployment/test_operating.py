@@ -120,11 +120,11 @@ def test_it_is_watched_audited_backed_up_and_restored(make_repository, receiver,
 
         busy = running(first, repository, **told)
         first.cli("key", "rotate", check=True)
-        for stale in (first.provision(check=False), first.administer("backup", backup, check=False)):
+        for stale in (first.provision(check=False), first.administer("backup", "--unencrypted", backup, check=False)):
             assert (stale.returncode, "last rotated it" in stale.stderr) == (1, True), stale.stderr
         shutil.copy(first.home / "projects-1/keys/master-key", first.provisioned / "projects/keys")
         first.provision()
-        first.administer("backup", backup)
+        first.administer("backup", "--unencrypted", backup)
         rights, keys = first.table_rights(), first.service_keys()
         assert first.refused_rights() == []
 

@@ -18,7 +18,7 @@ from offshift_cli.stack.record import running_stack
 from offshift_projects.vault import WrongMasterKey, check_master_key
 
 
-def save(path: Path) -> None:
+def save(path: Path, passphrase: str | None) -> None:
     with _database_url() as url, session_at(url) as session:
         if "projects" not in dumps.schemas_in(session):
             raise CommandError("the database holds nothing of offshift's; check OFFSHIFT_DATABASE_URL")
@@ -29,7 +29,7 @@ def save(path: Path) -> None:
             postgres=dumps.major_version(session),
             roles=_provisioned_roles(session) if any(name.startswith("provision/") for name in files) else [],
         )
-        with archive.writing(path, manifest, files) as target:
+        with archive.writing(path, manifest, files, passphrase) as target:
             dumps.dump(url, session, target)
 
 
