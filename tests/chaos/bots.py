@@ -10,6 +10,7 @@ from offshift_contracts.people import ADMIN
 from offshift_contracts.projects import ChangeProject, ListProjects
 from tests.bots import world
 from tests.bots.stand_in import FailAfterEffect, Outage, RateLimit
+from tests.chaos.callers import Caller
 
 
 def set_up_bots(stack, repository, callers):
@@ -23,7 +24,7 @@ def set_up_bots(stack, repository, callers):
     world.ask(stack, *(ChangeProject(person=ADMIN, project=name, settings={"agent": "shell"}) for name in names))
 
 
-class BotCaller:
+class BotCaller(Caller):
     def __init__(self, name, repository):
         self.services, self.driver = (name,), world.make_driver(name, {"shop": repository})
         self._threads, self._prompts = {}, {}

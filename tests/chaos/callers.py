@@ -27,7 +27,7 @@ class Caller(Protocol):
         """For each prompt's id, the answers so far: the outcome under each message's id."""
 
 
-class HttpCaller:
+class HttpCaller(Caller):
     """Sends through the HTTP API and hears by callback."""
 
     services = ("gateway",)
