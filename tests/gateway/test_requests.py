@@ -135,6 +135,13 @@ async def test_a_repeated_follow_up_is_queued_once(api, start):
     replies = [(await api.post(path, json={"prompt": "true"}, headers=key)).json() for key in keys]
     assert [len(reply["prompts"]) for reply in replies] == [2, 2, 3, 4]
     assert all(reply["prompt"] == reply["prompts"][-1]["prompt"] for reply in replies)
+    reused = await api.post(path, json={"prompt": "false"}, headers=keys[0])
+    assert problem(reused) == (409, "idempotency_key_reused")
+    publish = path.replace("/prompts", "/publish")
+    bodies = [{}, {}, {"review": {"snapshot": "a" * 40}}]
+    assert [(await api.post(publish, json=body, headers=keys[0])).status_code for body in bodies] == [201, 201, 409]
+    view = (await api.get(path.removesuffix("/prompts"))).json()
+    assert (len(view["prompts"]), len(view["publishes"])) == (4, 1)
 
 
 async def test_stop_takes_the_first_unfinished_prompt_and_a_named_one_is_withdrawn(api, start):

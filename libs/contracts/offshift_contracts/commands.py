@@ -44,6 +44,7 @@ class Enqueue(SessionRequest[SessionView]):
     topic = "sessions"
 
     prompt: Id
+    key: Id | None = Field(default=None, description="How `prompt` starts. Refused if another prompt's id does too.")
     author: Author | None = Field(default=None, description="The commit's author; by default, the person.")
     reply_to: str = ""
 

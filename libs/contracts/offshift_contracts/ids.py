@@ -18,3 +18,8 @@ def new_id() -> str:
 def derived_id(*parts: str) -> str:
     """The same id for the same parts, so that a repeated request names the same thing."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def keyed_id(key: str, content: str) -> str:
+    """It starts with the sender's key, so a repeat can be told from a key that is used again for other content."""
+    return key + derived_id(key, content)[:8]

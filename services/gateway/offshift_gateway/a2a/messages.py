@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from offshift_chassis.bus import Bus
 from offshift_contracts.commands import Line, SendPrompt, StartSession
-from offshift_contracts.ids import derived_id
+from offshift_contracts.ids import derived_id, keyed_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import ListProjects
 from offshift_gateway.a2a.progress import Progress
@@ -44,9 +44,10 @@ class Messages:
         if message.task_id:
             return await self._answer(message, key)
         text = _text_of(message)
-        prompt = derived_id(key, text)
+        prompt_key = derived_id(key)
+        prompt = keyed_id(prompt_key, text)
         if message.context_id:
-            return await self._follow_up(message.context_id, prompt, text)
+            return await self._follow_up(message.context_id, prompt, prompt_key, text)
         options = Options.model_validate(MessageToDict(request.metadata) | MessageToDict(message.metadata))
         options.target = options.target or await self._only_project()
         start = StartSession(person=self._person, session=key, prompt=prompt, text=text, **dict(options))
@@ -59,14 +60,14 @@ class Messages:
             raise Refusal("invalid_request", f"set the message's metadata.target to a repository or a project{known}")
         return names[0]
 
-    async def _follow_up(self, session: str, prompt: str, text: str) -> Progress:
+    async def _follow_up(self, session: str, prompt: str, key: str, text: str) -> Progress:
         view = await self._tasks.view(session)
         waiting = next((each.prompt for each in view.prompts if each.stage == "waiting"), None)
         # It may be meant as the answer, and a secret one must not become a prompt.
         if waiting and all(each.prompt != prompt for each in view.prompts):
             detail = f"task {session}-{waiting} waits for an answer: send it with that taskId, or cancel that task"
             raise Refusal("invalid_request", detail)
-        sent = SendPrompt(person=self._person, session=session, prompt=prompt, text=text)
+        sent = SendPrompt(person=self._person, session=session, prompt=prompt, key=key, text=text)
         return Progress.of(await self._bus.ask(sent), prompt)
 
     async def _answer(self, message: Message, key: str) -> Progress:

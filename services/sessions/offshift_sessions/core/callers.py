@@ -17,9 +17,12 @@ def start(decision: Decision, started: events.SessionStarted, first: events.Prom
     enqueue(decision, first)
 
 
-def enqueue(decision: Decision, prompt: events.PromptQueued) -> None:
-    if prompt.prompt in decision.state.existing().order:
+def enqueue(decision: Decision, prompt: events.PromptQueued, key: str | None = None) -> None:
+    if prompt.prompt in (order := decision.state.existing().order):
         return
+    if key and (earlier := next((other for other in order if other.startswith(key)), None)):
+        detail = f"this request's key already queued {earlier} with other content; use a new key"
+        raise Refusal("idempotency_key_reused", detail, 409)
     if decision.state.is_erased:
         raise Refusal("session_erased", "this session's content was erased; start a new session", 409)
     if prompt.kind == "prompt":
