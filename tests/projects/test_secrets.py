@@ -82,6 +82,8 @@ def test_a_branch_that_offshift_published_is_as_approved_as_its_session(stack, m
 
     assert (has_notice(approved), has_notice(unapproved)) == (False, True)
     repository.git("tag", approved, approved)
+    repository.commit({"theirs": "text"}, branch=approved)
+    assert "has moved" in stack.show(stack.start(project, "true", ref=approved))["notice"]
     repository.git("branch", "-D", approved)
     assert has_notice(approved)
 

@@ -101,6 +101,7 @@ class Admit(Checked[Admission]):
     backend: str | None = None
     secrets: bool = True
     ref_published_by: SessionSpec | None = Field(default=None, description="The session whose own branch `ref` is.")
+    ref_published_at: str | None = Field(default=None, description="The commit that it last pushed there.")
 
 
 class AdmitFollowUp(Checked[Admission]):

@@ -46,15 +46,18 @@ def approval_of(request: Admit, project: Project, listing: Listing) -> Approval:
     for listed in project.settings.approved_refs:
         if name and listing.find(listed) == name:
             return Approval(listed_as=listed)
-    origin = request.ref_published_by
+    origin, why = request.ref_published_by, "its ref is not approved"
     if (
         origin
         and name == f"{HEADS}{request.ref}"
         and name.startswith(HEADS + PUBLISHED)
         and has_secrets(origin, project)
     ):
-        return Approval(listed_as=origin.approved_as)
-    return Approval(f"its ref is not approved; `offshift project set {project.name} --approved-ref REF` approves one")
+        # Unlike the default branch, it is seldom protected: anyone with write access can push there.
+        if listing.refs[name] == request.ref_published_at:
+            return Approval(listed_as=origin.approved_as)
+        why = "its branch has moved since the session that made it last pushed"
+    return Approval(f"{why}; `offshift project set {project.name} --approved-ref REF` approves a ref")
 
 
 def has_secrets(spec: SessionSpec, project: Project) -> bool:
