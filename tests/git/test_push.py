@@ -122,24 +122,36 @@ async def test_a_conflict_is_refused_until_the_agent_has_merged(repository, work
 
 
 @pytest.mark.parametrize(
-    "leak",
+    ("leak", "place"),
     [
-        f"printf '\\0%3000s{SECRET}' > binary",
-        f"echo {SECRET} > x; git add x; git commit -qm Add; git rm -q x",
-        f"git commit -q --allow-empty -m 'Use {SECRET}'",
-        f"mkdir hunter2; cp a.txt {SECRET}",
+        (f"printf '\\0%3000s{SECRET}' > binary", "binary"),
+        (f"echo {SECRET} > 'x y'; git add 'x y'; git commit -qm Add; git rm -q 'x y'", "x y"),
+        (f"git commit -q --allow-empty -m 'Use {SECRET}'", r"the message or author of commit \w+"),
+        (f"mkdir hunter2; cp a.txt {SECRET}", "the name of a new file"),
+        (f"mkdir hunter2; echo {SECRET} > {SECRET}", r"\[redacted\], the name of a new file"),
     ],
 )
-async def test_a_secret_is_refused_until_no_commit_holds_it(repository, workspace, monkeypatch, leak):
+async def test_a_secret_is_refused_until_no_commit_holds_it(repository, workspace, monkeypatch, leak, place):
     monkeypatch.setattr(secrets, "CHUNK_BYTES", 7)
     workspace.sh(f"echo x > kept; {leak}")
-    with pytest.raises(GitFailure) as refusal:
+    with pytest.raises(GitFailure, match=f"is in {place}, so") as refusal:
         await workspace.publish([SECRET])
     assert (refusal.value.failure.code, repository.branches()) == ("secret_in_change", ["main"])
     assert SECRET not in str(refusal.value)
     workspace.sh(str(refusal.value).split("`")[1] + "; rm -rf binary hunter2")
     await workspace.publish([SECRET])
     assert repository.files(BRANCH) == ["a.txt", "kept"]
+
+
+async def test_a_secret_on_a_line_that_its_file_had_stops_nothing(make_repository, open_workspace):
+    repository = make_repository({"compose.yaml": "image: postgres\n", "postgres/init.sql": "-- postgres\n"})
+    workspace = await open_workspace(repository)
+    workspace.sh("echo 'restart: always' >> compose.yaml; echo 'SELECT 1;' >> postgres/init.sql")
+    await workspace.publish(["postgres"])
+    assert repository.read(BRANCH, "compose.yaml") == "image: postgres\nrestart: always\n"
+    workspace.sh("echo 'password: postgres' >> compose.yaml; echo 'SELECT 2;' >> postgres/init.sql")
+    with pytest.raises(GitFailure, match=r"is in compose\.yaml, so"):
+        await workspace.publish(["postgres"])
 
 
 async def test_a_malformed_object_reaches_neither_the_repository_nor_the_mirror(repository, workspace):
@@ -162,14 +174,30 @@ async def test_a_sweep_takes_only_what_nobody_is_using(tmp_path, workspace):
     assert list((tmp_path / "space").iterdir()) == []
 
 
-async def test_a_patch_is_scrubbed_and_cut_at_its_limit(tmp_path, workspace, monkeypatch):
-    monkeypatch.setattr(diff, "PATCH_BYTES", 20_000)
-    workspace.sh(f"yes {SECRET} | head -n 5000 > long")
+async def patch_of(workspace, **options):
     head = workspace.checkpoint()["head"]
-    async with ScratchSpace(tmp_path / "space").over(workspace.mirror, "sha1") as scratch:
+    async with ScratchSpace(workspace.directory / "space").over(workspace.mirror, "sha1") as scratch:
         with workspace.bundle.open("rb") as bundle:
             await scratch.unbundle(bundle)
-        patch = await diff.patch(scratch, workspace.start.commit, head, Scrubber([SECRET]))
+        return await diff.patch(scratch, workspace.start.commit, head, Scrubber([SECRET]), **options)
+
+
+async def test_a_patch_leaves_binary_files_out_if_one_has_a_secret_or_they_do_not_fit(workspace, monkeypatch):
+    monkeypatch.setattr(diff, "PATCH_BYTES", 20_000)
+    for script, is_whole in (
+        (r"printf '\0fine'", True),
+        (rf"printf '\0{SECRET}'", False),
+        (r"printf '\0'; head -c 30000 /dev/urandom", False),
+    ):
+        workspace.sh(f"({script}) > binary; echo text > later")
+        patch = await patch_of(workspace, binary=True)
+        assert (b"GIT binary patch" in patch, patch.endswith(b"+text\n")) == (is_whole, True)
+
+
+async def test_a_patch_is_scrubbed_and_cut_at_its_limit(workspace, monkeypatch):
+    monkeypatch.setattr(diff, "PATCH_BYTES", 20_000)
+    workspace.sh(f"yes {SECRET} | head -n 5000 > long")
+    patch = (await patch_of(workspace)).decode()
     assert "+[redacted]" in patch
     assert "hunt" not in patch
     assert patch.endswith("and the limit is 20,000]\n")

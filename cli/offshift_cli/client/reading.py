@@ -78,7 +78,8 @@ def list_(argv: list[str]) -> int:
 
 def diff(argv: list[str]) -> int:
     options = parser_for("diff", session=True).parse_args(argv)
-    patch = Api.find().download(session_path(options.session, "diff"))
+    binary = "false" if sys.stdout.isatty() else None
+    patch = Api.find().download(with_query(session_path(options.session, "diff"), binary=binary))
     if not sys.stdout.isatty():
         sys.stdout.buffer.write(patch)
         return 0

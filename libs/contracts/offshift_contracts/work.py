@@ -1,5 +1,6 @@
 """Saved work: keeping it, lending it, publishing it and comparing it."""
 
+from base64 import b64decode
 from typing import Generic
 
 from pydantic import Field
@@ -81,9 +82,15 @@ class PublisherRequest(Request[ReplyT], Generic[ReplyT]):
 class Diff(Reply):
     patch: str
     snapshot: Commit | None = Field(default=None, description="For a `Review` of this patch.")
+    is_base64: bool = Field(default=False, description="For a `binary` patch, whose text may be in any encoding.")
+
+    @property
+    def content(self) -> bytes:
+        return b64decode(self.patch) if self.is_base64 else self.patch.encode()
 
 
 class GetDiff(PublisherRequest[Diff]):
     """The saved work against the base commit. The caller has checked that its person may read the session."""
 
     session: Id
+    binary: bool = Field(default=False, description="Byte for byte, and with binary files, as `git apply` needs it.")

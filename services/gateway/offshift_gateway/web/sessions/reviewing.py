@@ -52,7 +52,8 @@ def reviewing(parts: Parts) -> APIRouter:
     @router.get("/changes.patch")
     async def download(request: Request, session: Id) -> Response:
         await bus.ask(GetSession(person=request.user, session=session))
-        return Response((await bus.ask(GetDiff(session=session), timeout=30)).patch, media_type="text/plain")
+        diff = await bus.ask(GetDiff(session=session, binary=True), timeout=30)
+        return Response(diff.content, media_type="text/plain")
 
     @router.post("/publish")
     async def publish(request: Request, session: Id) -> Response:
