@@ -67,21 +67,23 @@ class Sessions:
         return await self.logs.database.transact(lambda cursor: self._store.state_at(cursor, session, position))
 
     async def rebuild_views(self) -> None:
+        """In place: lists, quotas and deadlines need every row meanwhile, and after a crash."""
         await self._store.forget()
-        await self.views.clear()
-        await self._write_missing_rows()
+        await self.views.drop_strays()
+        await self._replay_rows(only_missing=False)
 
     async def fill_views(self) -> None:
-        """The search for missing rows reads every session, so a start waits for it only if there is no row at all."""
-        if await self.views.newest(None, 1, None):
-            self._bus.connection.tasks.spawn(when_available(self._write_missing_rows))
+        """The search for missing rows reads every session, so a start waits for it only if the table was lost."""
+        if await self.views.needs_filling():
+            await self._replay_rows(only_missing=True)
+            await self.views.filled()
         else:
-            await self._write_missing_rows()
+            self._bus.connection.tasks.spawn(when_available(lambda: self._replay_rows(only_missing=True)))
 
-    async def _write_missing_rows(self) -> None:
-        missing = await self.views.missing()
-        for start in range(0, len(missing), ROWS_AT_ONCE):
-            await self._write_rows(missing[start : start + ROWS_AT_ONCE])
+    async def _replay_rows(self, *, only_missing: bool) -> None:
+        logged = await self.views.logged(only_missing=only_missing)
+        for start in range(0, len(logged), ROWS_AT_ONCE):
+            await self._write_rows(logged[start : start + ROWS_AT_ONCE])
 
     async def _write_rows(self, sessions: Sequence[str]) -> None:
         heads = await self.logs.database.call(lambda: [self._store.replay(session) for session in sessions])

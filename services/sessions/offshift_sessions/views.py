@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS sessions (
     project_id text, own_branch text, slot_of text[], busy boolean NOT NULL,
     status text NOT NULL, project text, owner text, words text NOT NULL
 );
+CREATE TABLE IF NOT EXISTS sessions_filling (one boolean PRIMARY KEY DEFAULT true);
 CREATE TABLE IF NOT EXISTS slot_claims (claim text, holder text, session text, expires_at timestamptz);
 CREATE INDEX IF NOT EXISTS sessions_by_project ON sessions (project_id, started_at, id);
 CREATE INDEX IF NOT EXISTS sessions_by_branch ON sessions (own_branch) WHERE own_branch IS NOT NULL;
@@ -49,8 +50,10 @@ ON CONFLICT (id) DO UPDATE SET
     sandbox = excluded.sandbox, host = excluded.host, fence = excluded.fence,
     own_branch = excluded.own_branch, slot_of = excluded.slot_of, busy = excluded.busy,
     status = excluded.status, words = excluded.words,
+    started_at = excluded.started_at, project_id = excluded.project_id,
+    project = excluded.project, owner = excluded.owner,
     lease_due = CASE WHEN (old.sandbox, old.fence) = (excluded.sandbox, excluded.fence)
-                     THEN old.lease_due ELSE excluded.lease_due END,
+                     THEN coalesce(old.lease_due, excluded.lease_due) ELSE excluded.lease_due END,
     missed_probes = CASE WHEN (old.sandbox, old.fence) = (excluded.sandbox, excluded.fence)
                          THEN old.missed_probes ELSE 0 END
 WHERE old.position <= excluded.position
@@ -73,19 +76,33 @@ class Views:
         await self._database.migrate("sessions_view", ["DROP TABLE IF EXISTS sessions"] * _CHANGES_OF_SHAPE)
         await self._database.ensure(_SCHEMA)
 
-    async def clear(self) -> None:
-        await self._database.rows("DELETE FROM sessions")
+    async def drop_strays(self) -> None:
+        """The rows that no write would replace: of no log, or ahead of theirs."""
+        await self._database.rows(
+            "DELETE FROM sessions"
+            " WHERE NOT EXISTS (SELECT FROM events WHERE (originator_id, originator_version) = (sessions.id, position))"
+        )
+
+    async def needs_filling(self) -> bool:
+        """True from when the table is found empty until `filled`, however many starts that takes."""
+        await self._database.rows(
+            "INSERT INTO sessions_filling SELECT true WHERE NOT EXISTS (SELECT FROM sessions) ON CONFLICT DO NOTHING"
+        )
+        return bool(await self._database.rows("SELECT one FROM sessions_filling"))
+
+    async def filled(self) -> None:
+        await self._database.rows("DELETE FROM sessions_filling")
 
     def write(self, cursor: Cursor, heads: Sequence[Head[Session]]) -> None:
         columns = zip(*map(self._row, heads), strict=True)
         cursor.execute(_UPSERT, [self._lease_seconds, *map(list, columns)])
 
-    async def missing(self) -> list[str]:
-        """The sessions that have a log and no row, in the order in which a commit locks rows."""
+    async def logged(self, *, only_missing: bool) -> list[str]:
+        """The sessions that have a log, in the order in which a commit locks rows."""
         rows = await self._database.rows(
             "SELECT originator_id FROM events WHERE originator_version = 1 AND topic LIKE %s"
-            " AND NOT EXISTS (SELECT FROM sessions WHERE id = originator_id)",
-            [f"%.{SessionStarted.message_name}.%"],
+            " AND NOT (%s AND EXISTS (SELECT FROM sessions WHERE id = originator_id))",
+            [f"%.{SessionStarted.message_name}.%", only_missing],
         )
         return sorted(row["originator_id"] for row in rows)
 
