@@ -192,6 +192,16 @@ def test_a_fix_that_awaits_its_merge_is_not_made_again():
     assert isinstance(story.session_fails("four", base=NEWER)[-1], HelpStarted)
 
 
+def test_nor_is_it_when_the_project_is_booted_before_the_merge():
+    story = mended()
+    story.publishes()
+    story.boot()
+    story.fails()
+    story.session_fails("one")
+    assert (story.view.help, story.view.tries_left, "waits to be merged" in story.view.reason) == (None, 3, True)
+    assert isinstance(story.session_fails("two", base=NEWER)[-1], HelpStarted)
+
+
 def test_a_new_boot_keeps_the_fix_until_it_is_published_or_left_out():
     story = mended()
     assert story.boot()[-1].seed

@@ -41,6 +41,8 @@ class ProjectSandbox(Model):
     fix: FixView | None = None
     broken_base: str | None = None
     """The commit that last failed to boot."""
+    mended_base: str | None = None
+    """The last commit whose fix was published."""
     install: Install | None = None
     changed_at: datetime | None = None
     """When a boot or help last ended. A session that started before tells nothing new."""
@@ -119,5 +121,6 @@ def evolve(state: ProjectSandbox, event: Event, stamp: Stamp) -> ProjectSandbox:
         case events.InstallFilesWritten() if state.install:
             return state.but(install=state.install.but(prompt=event.prompt, is_written=True))
         case events.InstallChangeEnded() if state.install:
-            return state.but(install=state.install.but(**dict(event)))
+            state = state.but(install=state.install.but(**dict(event)))
+            return state.but(mended_base=state.broken_base) if state.fix and state.is_published else state
     raise LookupError(f"the log of a project's sandbox cannot hold {event.message_type} here")
