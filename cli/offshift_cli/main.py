@@ -45,6 +45,7 @@ COMMANDS = {
     "restore": ("offshift_cli.stack.backup", "fill an empty state directory from a backup"),
     "provision": ("offshift_cli.stack.deployment", "make each service's keys, database role and bus rights"),
     "serve": ("offshift_cli.stack.serving", "run services against servers of your own"),
+    "install": ("offshift_cli.stack.installing", "install the Debian packages that are missing, and agents"),
     "doctor": ("offshift_cli.stack.checkup", "say what this machine lacks, and how to mend it"),
 }
 

@@ -8,6 +8,7 @@ import stat
 import pytest
 
 from offshift_cli.stack import SERVICES
+from offshift_cli.stack.installing import SCRIPT
 from tests.harness import wait_until
 from tests.stack.processes import pid_of, processes_of
 
@@ -146,15 +147,27 @@ def test_a_bad_setting_is_named_and_nothing_is_left_running(make_stack, settings
     assert processes_of(stack.home) == {}
 
 
-def test_up_and_doctor_name_a_missing_program_and_its_package(make_stack, tmp_path):
+def test_up_and_doctor_name_a_missing_program_and_the_remedy(make_stack, tmp_path):
     stack = make_stack(up=False)
     (tmp_path / "git").symlink_to(shutil.which("git"))
-    told = "bwrap is not installed; on Debian or Ubuntu: sudo apt-get install bubblewrap"
+    told = "bwrap is not installed; `offshift install` installs it, and all else that is missing"
     refused, checked = (stack.cli(*words, env={"PATH": str(tmp_path)}) for words in (["up", "--detach"], ["doctor"]))
     assert (refused.returncode, refused.stderr) == (1, f"offshift: {told}\n")
     assert checked.returncode == 1
     assert f"FAULT  sandbox   {told}" in checked.stdout
     assert stack.cli("doctor").stdout.count("ok     sandbox") == 1
+
+
+def test_a_user_who_may_not_use_sudo_gets_one_line_for_root(make_stack, tmp_path):
+    for name in ("ls", "realpath", "git"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    for name, script in {"id": "echo 1000", "sudo": "exit 1", "apt-get": "exit 100"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    refused = make_stack(up=False).cli("install", "opencode", env={"PATH": str(tmp_path)})
+    assert refused.returncode == 1
+    wanted = f"sh '{SCRIPT.resolve()}' bubblewrap openssh-client npm"
+    assert refused.stderr == f"Have root run this, then try again: {wanted}\n"
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ def doctor(argv: list[str]) -> int:
         "nats": lambda: find_program("nats-server"),
         "git": lambda: find_program("git"),
         "sandbox": _bubblewrap,
+        "agents": _agents,
         "docker": _docker,
         "browser": _browser,
         "stack": _stack,
@@ -89,6 +90,19 @@ def _bubblewrap() -> str:
             " and kernel.apparmor_restrict_unprivileged_userns; a container must be privileged"
         )
     return str(program)
+
+
+def _agents() -> str:
+    """Never a fault, since a session fetches its own."""
+    from offshift_sandboxes.agents.install import PACKAGES, InstallSettings, is_installed
+
+    try:
+        directory = InstallSettings().agent_directory
+    except ValueError:
+        return "not checked, since a setting is wrong"
+    if absent := " ".join(name for name in PACKAGES if not is_installed(name, directory)):
+        return f"each is fetched for its first session, or now by `offshift install {absent}`"
+    return f"all are in {directory}"
 
 
 def _docker() -> str:

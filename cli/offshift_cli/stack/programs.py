@@ -6,9 +6,6 @@ from pathlib import Path
 
 from offshift_cli.main import CommandError
 
-# Programs, and the Debian packages that have them.
-PACKAGES = {"postgres": "postgresql", "nats-server": "nats-server", "bwrap": "bubblewrap", "git": "git"}
-
 
 def missing(program: str, package: str) -> CommandError:
     return CommandError(f"{program} is not installed; on Debian or Ubuntu: sudo apt-get install {package}")
@@ -18,7 +15,7 @@ def find_program(name: str) -> Path:
     # Debian puts nats-server in /usr/sbin, which is not on an ordinary user's PATH.
     if found := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
         return Path(found).absolute()
-    raise missing(name, PACKAGES[name])
+    raise CommandError(f"{name} is not installed; `offshift install` installs it, and all else that is missing")
 
 
 def find_postgres(version: str | None = None) -> Path:

@@ -12,6 +12,8 @@ def describe_browser() -> str:
     except ValueError:
         return "not checked, since a setting is wrong"
     if not program:
-        return "no Chromium, so agents get no browser; install chromium-headless-shell, or set OFFSHIFT_CHROMIUM"
+        return "no Chromium, so agents get no browser; run `offshift install browser`, or set OFFSHIFT_CHROMIUM"
     notes = [f"{program}, {'inside' if jail() else 'without'} bubblewrap"]
-    return "; ".join(notes if shutil.which("ffmpeg") else [*notes, "install ffmpeg for videos of its recordings"])
+    return "; ".join(
+        notes if shutil.which("ffmpeg") else [*notes, "videos need ffmpeg: run `offshift install browser`"]
+    )
