@@ -66,7 +66,9 @@ def large_repository(directory):
     libraries = Path(sysconfig.get_path("purelib"))
     for name in ("mypy", "faststream", "pygments", "psycopg", "pydantic", "fastapi"):
         shutil.copytree(libraries / name, repository.clone / name, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
-    repository.commit({"README.md": "# Large\n"})
+    # Without root, the prebuild is a copy, which must also take what its owner may not read.
+    setup = "mkdir ~/closed && echo kept > ~/closed/file && chmod 0 ~/closed/file ~/closed"
+    repository.commit({"README.md": "# Large\n", ".offshift/setup.sh": setup})
     assert len(repository.files()) > 2000
     return repository
 
@@ -90,6 +92,8 @@ def test_run_takes_a_large_repository_to_a_branch(outside, source, user):
         run("chown", "-R", f"{account.pw_uid}:{account.pw_gid}", home)
 
     prompt = "git mv pydantic models && git ls-files | wc -l > count.txt"
+    prompt += " && chmod -R u+rX ~/closed && grep kept ~/closed/file"
+    stack.cli("install", cwd=home, check=True)
     try:
         done = stack.cli("run", "work/remote.git", prompt, "--agent", "shell", "--json", cwd=home)
         assert done.returncode == 0, (done.stdout, done.stderr, stack.logs())

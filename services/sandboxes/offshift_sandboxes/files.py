@@ -1,8 +1,22 @@
 """Whole trees of files. The system's own programs do this fastest, and at any depth."""
 
+import os
+import shutil
 from pathlib import Path
 
 from offshift_chassis.spawning import run_program
+
+# A host without root owns a sandbox's files, yet cannot read those whose modes forbid it. A program behind this can.
+READING_ALL = (
+    "bwrap",
+    "--unshare-user",
+    "--cap-add",
+    "CAP_DAC_READ_SEARCH",
+    "--dev-bind",
+    "/",
+    "/",
+    "--die-with-parent",
+)
 
 
 async def attempt(*command: str | Path, cwd: Path | None = None) -> str | None:
@@ -21,5 +35,9 @@ async def remove_tree(path: Path) -> bool:
 
 
 async def copy_tree(source: Path, target: Path) -> None:
-    if complaint := await attempt("cp", "-a", "--reflink=auto", "-T", source, target):
+    copy = ("cp", "-a", "--reflink=auto", "-T", source, target)
+    complaint = await attempt(*copy)
+    if complaint and os.geteuid() and shutil.which(READING_ALL[0]) and await remove_tree(target):
+        complaint = await attempt(*READING_ALL, *copy)
+    if complaint:
         raise OSError(complaint)
