@@ -14,6 +14,4 @@ def describe_browser() -> str:
     if not program:
         return "no Chromium, so agents get no browser; run `offshift install browser`, or set OFFSHIFT_CHROMIUM"
     notes = [f"{program}, {'inside' if jail() else 'without'} bubblewrap"]
-    return "; ".join(
-        notes if shutil.which("ffmpeg") else [*notes, "videos need ffmpeg: run `offshift install browser`"]
-    )
+    return "; ".join(notes if shutil.which("ffmpeg") else [*notes, "for videos, run `offshift install browser`"])

@@ -1,9 +1,5 @@
-"""Installs the agents' programs from their makers' packages.
+"""Installs the agents' programs from their makers' packages."""
 
-To do so ahead of time: `python -m offshift_sandboxes.agents.install NAME…`
-"""
-
-import argparse
 import asyncio
 import fcntl
 import os
@@ -119,7 +115,7 @@ def _fetch(package: Package, directory: Path) -> None:
 
 def _run(command: list[str], directory: Path) -> None:
     if not shutil.which(command[0]):
-        raise InstallFailed(f"that needs {command[0]}, which is missing. On Debian: apt install {command[0]}")
+        raise InstallFailed(f"that needs {command[0]}, which is missing: run `offshift install opencode`")
     company = CompanySettings()
     env = company.host_environment() | company.mirror_environment()
     # npm reads its variables in any case.
@@ -143,20 +139,3 @@ class InstallSettings(Settings):
         default_factory=default_directory,
         description="Where agents' programs are kept; by default, `~/.cache/offshift/agents`.",
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Install agents ahead of their first session.")
-    parser.add_argument("names", nargs="+", choices=PACKAGES)
-    directory = InstallSettings().agent_directory
-    for name in parser.parse_args().names:
-        if not is_installed(name, directory):
-            print(f"Installing {name} ({PACKAGES[name].name} {PACKAGES[name].version}) in {directory}", flush=True)
-            try:
-                asyncio.run(install(name, directory))
-            except InstallFailed as error:
-                sys.exit(str(error))
-
-
-if __name__ == "__main__":
-    main()
