@@ -5,7 +5,6 @@ import resource
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from offshift_chassis.spawning import process_ended
@@ -14,7 +13,7 @@ from offshift_contracts.values import Cause, Failure
 from offshift_sandboxes.backends.cgroups import SandboxCgroups
 from offshift_sandboxes.backends.interface import StartFailed
 from offshift_sandboxes.backends.libraries import own_loader
-from offshift_sandboxes.backends.limits import LimitWatch, Meter
+from offshift_sandboxes.backends.limits import LimitWatch, LimitWatches, Meter
 from offshift_sandboxes.backends.processes import kill_tagged, tagged_processes
 from offshift_sandboxes.backends.runtime import ENVIRONMENT, Runtime, python_command, sandbox_owner
 from offshift_sandboxes.backends.settings import BackendSettings
@@ -49,7 +48,7 @@ class Bubblewrap:
         self._first_names = {note.name: note.readlink().name for note in self._notes.iterdir()}
         """Of sandboxes that began as spares. Their processes and groups keep that name."""
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-        self._watches: dict[str, LimitWatch] = {}
+        self._watches = LimitWatches(settings, self._meter)
 
     def command(self, module: str, *arguments: str) -> list[str]:
         return [*self._python, "-m", module, *arguments]
@@ -64,7 +63,7 @@ class Bubblewrap:
         self._first_names[directory.sandbox] = spare.sandbox
         self._children[directory.sandbox] = self._children.pop(spare.sandbox)
         self._watches.pop(spare.sandbox, None)
-        self._watch(directory, is_new=True)
+        self._watches.of(directory, is_new=True)
 
     async def system_id(self, image: str | None) -> str:
         """The host's release. Updates within one keep what was built working."""
@@ -73,7 +72,7 @@ class Bubblewrap:
     async def start(self, directory: SandboxDirectory, read_only: Mapping[str, Path], image: str | None) -> None:
         owner, read_only = sandbox_owner(), self._runtime.read_only(directory, read_only)
         cgroup = self._cgroups.create(directory.sandbox)
-        self._watch(directory, is_new=True)
+        self._watches.of(directory, is_new=True)
         arguments = [
             *(cgroup.entering(self._cgroups.processor_group()) if cgroup else ()),
             "bwrap",
@@ -107,10 +106,10 @@ class Bubblewrap:
             raise StartFailed(f"bubblewrap did not start: {error}") from None
 
     async def broken_limit(self, directory: SandboxDirectory) -> Failure | None:
-        return await self._watch(directory).broken()
+        return await self._watches.of(directory).broken()
 
     async def ended(self, directory: SandboxDirectory) -> Failure:
-        watch = self._watch(directory)
+        watch = self._watches.of(directory)
         failure = await watch.until(self._death(directory, watch))
         if watch.is_out_of_disk:
             await kill_tagged(self._tag, self._first_name(directory.sandbox))
@@ -148,11 +147,6 @@ class Bubblewrap:
             message = f"the sandbox did not start: {keep_end(said, 1000)}"
             return Failure(code=Cause.SANDBOX_START_FAILED, message=message)
         return watch.failure_from(said)
-
-    def _watch(self, directory: SandboxDirectory, *, is_new: bool = False) -> LimitWatch:
-        if (sandbox := directory.sandbox) not in self._watches:
-            self._watches[sandbox] = LimitWatch(directory, self._settings, partial(self._meter, sandbox), is_new=is_new)
-        return self._watches[sandbox]
 
     def _meter(self, sandbox: str) -> Meter | None:
         if cgroup := self._cgroups.find(name := self._first_name(sandbox)):

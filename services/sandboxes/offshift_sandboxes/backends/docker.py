@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from offshift_sandboxes.backends.cgroups import Cgroup, own_cgroups
 from offshift_sandboxes.backends.container import ENTRY, UNFIT, describe_container
 from offshift_sandboxes.backends.interface import EngineFault, StartFailed
 from offshift_sandboxes.backends.libraries import copy_libraries, own_loader
-from offshift_sandboxes.backends.limits import LimitWatch
+from offshift_sandboxes.backends.limits import LimitWatch, LimitWatches
 from offshift_sandboxes.backends.processes import kill_tagged, tagged_processes
 from offshift_sandboxes.backends.runtime import Runtime, python_command
 from offshift_sandboxes.backends.settings import BackendSettings
@@ -47,7 +47,7 @@ class Docker:
         self._notes.mkdir(parents=True, exist_ok=True)
         self._loader, self._copying = own_loader(), asyncio.Lock()
         self._python = python_command(self._loader and Path(LIBRARIES, self._loader.name), LIBRARIES)
-        self._watches: dict[str, LimitWatch] = {}
+        self._watches = LimitWatches(settings, self._cgroup)
 
     @cached_property
     def _engine(self) -> "Engine":
@@ -94,7 +94,7 @@ class Docker:
         try:
             mounts = self._runtime.read_only(directory, read_only) | await self._library_mount()
             await self.kill(sandbox)
-            self._watch(directory, is_new=True)
+            self._watches.of(directory, is_new=True)
             (self._notes / sandbox).touch()
             description = describe_container(built, command, labels, mounts, directory.writable, self._settings)
             await self._engine.start(self._name(sandbox), description)
@@ -102,10 +102,10 @@ class Docker:
             raise StartFailed(str(error)) from None
 
     async def broken_limit(self, directory: SandboxDirectory) -> Failure | None:
-        return await self._watch(directory).broken()
+        return await self._watches.of(directory).broken()
 
     async def ended(self, directory: SandboxDirectory) -> Failure:
-        watch = self._watch(directory)
+        watch = self._watches.of(directory)
         failure = await watch.until(self._death(directory.sandbox, watch))
         if watch.is_out_of_disk:
             await self._stop(directory.sandbox)
@@ -143,13 +143,6 @@ class Docker:
 
     def _name(self, sandbox: str) -> str:
         return f"offshift-{self._host}-{sandbox}"
-
-    def _watch(self, directory: SandboxDirectory, *, is_new: bool = False) -> LimitWatch:
-        if (sandbox := directory.sandbox) not in self._watches:
-            self._watches[sandbox] = LimitWatch(
-                directory, self._settings, partial(self._cgroup, sandbox), is_new=is_new
-            )
-        return self._watches[sandbox]
 
     def _cgroup(self, sandbox: str) -> Cgroup | None:
         """The engine tells of neither a refused fork nor, reliably, of a child that was killed for its memory."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, Protocol
 
 from offshift_contracts.limits import keep_end
@@ -79,3 +80,15 @@ class LimitWatch:
     def _process_failure(self) -> Failure:
         limit = f"{self._settings.sandbox_processes} processes and threads (OFFSHIFT_SANDBOX_PROCESSES)"
         return Failure(code=Cause.SANDBOX_LIMIT, message=f"the sandbox needed more than its {limit}")
+
+
+class LimitWatches(dict[str, LimitWatch]):
+    """A back end's, by sandbox."""
+
+    def __init__(self, settings: BackendSettings, find_meter: Callable[[str], Meter | None]) -> None:
+        self._settings, self._find_meter = settings, find_meter
+
+    def of(self, directory: SandboxDirectory, *, is_new: bool = False) -> LimitWatch:
+        if (sandbox := directory.sandbox) not in self:
+            self[sandbox] = LimitWatch(directory, self._settings, partial(self._find_meter, sandbox), is_new=is_new)
+        return self[sandbox]
