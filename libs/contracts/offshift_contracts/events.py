@@ -200,6 +200,12 @@ class PromptSettled(SessionEvent):
     caller: str
     reply_to: str = ""
 
+    @property
+    def why_not_completed(self) -> str | None:
+        if self.outcome == "completed":
+            return None
+        return self.failure.message if self.failure else "stopped"
+
 
 class NoteAttached(SessionEvent, Note):
     """A service has reported on the session's work, such as whether a fix holds."""

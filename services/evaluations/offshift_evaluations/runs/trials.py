@@ -43,7 +43,7 @@ class Trials:
         if not state.trial.answered:
             await close_window(self._bus, state.asked.person, state.session, session)
             offered = [tool.name for tool in await self._tools.offered(state)]
-        error = None if settled.outcome == "completed" else settled.failure.message if settled.failure else "stopped"
+        error = settled.why_not_completed
         answer = keep_start(settled.answer, ANSWER_CHARACTERS)
         await self._runs.decide(
             state.asked.run, lambda it: it.errand_ended(session, error, answer, offered), cause=settled.message_name

@@ -41,7 +41,7 @@ class News:
             return
         session, project = record.subject, await self._projects.find(settled.reply_to)
         state = await self._sandboxes.read(settled.reply_to)
-        error = None if settled.outcome == "completed" else settled.failure.message if settled.failure else "stopped"
+        error = settled.why_not_completed
 
         async def decide(command: Callable[[Decision], None]) -> None:
             nonlocal state
