@@ -14,7 +14,7 @@ demo-evaluate: runtime
 	@$(BIN)/python -m offshift_cli.demo.evaluate
 
 test: lint
-	@$(INSTALL_PACKAGES) run browser curl openssh-server npm python3-venv prometheus
+	@$(INSTALL_PACKAGES) run browser curl jq openssh-server npm python3-venv prometheus
 	@$(BIN)/offshift install claude codex opencode
 	@$(BIN)/python -m tests.backends.engine
 	@$(BIN)/python -m tests.web.axe

@@ -1,5 +1,6 @@
 """The `offshift` command. Only the module of the command that was asked for is imported, so that it starts fast."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -67,6 +68,8 @@ def usage() -> str:
 
 
 def main() -> int:
+    # Imports and batches of events make thousands of objects and few cycles. The default, 700, searches them often.
+    gc.set_threshold(20_000)
     try:
         status = _dispatch(sys.argv[1:])
         sys.stdout.flush()

@@ -72,8 +72,6 @@ async def connected(name: str, settings: Settings, neighbours: Neighbours | None
 def run_services(starts: Mapping[str, Start]) -> None:
     """Run these services until SIGTERM or SIGINT. Each waits for its servers, and for no other service."""
     log_as_json()
-    # A batch of events is thousands of objects that counting alone frees. The default, 700, searches each batch often.
-    gc.set_threshold(20_000)
     uvloop.run(_run(starts, Settings()))
 
 
