@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from offshift_cli.main import COMMANDS, main
 
-from .markdown import code, described, table
+from .markdown import code, described
 
 
 class _Built(Exception):
@@ -29,8 +29,8 @@ def parser_of(command: str) -> ArgumentParser:
 
 
 def reference() -> str:
-    index = table(("Command", "What it does"), ((f"[`{name}`](#{name})", row[1]) for name, row in COMMANDS.items()))
-    return "\n\n".join([index, *(block for command in COMMANDS for block in _section(command))])
+    index = ", ".join(f"[`{name}`](#{name})" for name in COMMANDS)
+    return "\n\n".join([f"The commands are {index}.", *(block for command in COMMANDS for block in _section(command))])
 
 
 def _section(command: str) -> Iterator[str]:

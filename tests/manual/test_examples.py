@@ -22,8 +22,11 @@ STANDS_FOR = {
 }
 # Each command that is given no input of its own gets the typed text.
 PRELUDE = f"""\
-set -eo pipefail
-offshift() {{ if [ /dev/stdin -ef /dev/null ]; then command offshift "$@" <<< {TYPED}; else command offshift "$@"; fi; }}
+set -Eeo pipefail
+trap 'echo "failed: $BASH_COMMAND"' ERR
+offshift() {{
+  if [ /dev/stdin -ef /dev/null ]; then command offshift "$@" <<< {TYPED}; else command offshift "$@"; fi
+}}
 """
 
 
@@ -54,7 +57,7 @@ def script_of(page):
 
 def follow(page, home, environment):
     done = subprocess.run(
-        ["bash", "-c", f"{PRELUDE}trap 'echo \"failed: $BASH_COMMAND\"' ERR\n{script_of(page)}"],
+        ["bash", "-c", PRELUDE + script_of(page)],
         cwd=home,
         env=environment,
         stdin=subprocess.DEVNULL,

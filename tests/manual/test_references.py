@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 
 from offshift_cli.main import COMMANDS
+from offshift_supervisor.boot.recipe import RULES
 from scripts.reference import commands, settings
 from tests.manual.pages import PAGES, README, ROOT, blocks, prose, spans
 
@@ -106,3 +107,10 @@ def test_every_command_in_the_prose_has_the_action_and_options_that_it_names():
             form = forms.get(name) or forms.get(words[0])
             assert form, mention
             assert {word for word in words if word.startswith("--")} <= set(form._option_string_actions), mention
+
+
+def test_the_example_of_a_repositorys_own_settings_follows_the_rules():
+    [example] = [block.text for block in blocks(ROOT / "docs/boot.md") if block.language == "toml"]
+    table = tomllib.loads(example)
+    assert set(table) == set(RULES), "it shows every setting"
+    assert [key for key, (is_valid, _) in RULES.items() if not is_valid(table[key])] == []
