@@ -29,9 +29,7 @@ def backup(argv: list[str]) -> int:
         if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_backup(path))):
             raise CommandError(f"{path} exists and is no backup; give the name of a new file")
         save(path.resolve(), None if options.unencrypted else _new_passphrase())
-    advice = (
-        "It holds the keys: keep it as secret as they are" if options.unencrypted else "Only its passphrase opens it"
-    )
+    advice = "It holds the keys: keep it secret" if options.unencrypted else "Only its passphrase opens it"
     print(f"Saved {path} ({path.stat().st_size:,} bytes). {advice}.")
     return 0
 
