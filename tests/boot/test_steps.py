@@ -95,9 +95,10 @@ def test_a_devcontainer_boots(stack, make_repository, start, script, port):
 
 def test_packages_that_the_machine_lacks_are_unpacked_and_redis_keeps_what_setup_stored(stack, make_repository):
     assert not shutil.which("hello")
-    toml = 'system_packages = ["hello", "git"]\ncompanions = ["redis"]'
+    toml = 'system_packages = ["hello", "git", "bison", "flex"]\ncompanions = ["redis"]'
     repository = make_repository({TOML: toml, SETUP: 'redis-cli -u "$REDIS_URL" set said "$(hello)"'})
-    session = stack.start(repository, "redis-cli get said; hello -g again")
+    generate = "cd /tmp; echo '%%' | flex && echo '%% s: ;' > s.y && bison s.y"
+    session = stack.start(repository, f"redis-cli get said; {generate} && hello -g again")
     completed(stack, session)
     assert printed(stack, session).endswith("Hello, world!\nagain\n")
 

@@ -61,3 +61,22 @@ def test_paused_work_is_not_taken_for_setups_in_the_next_sandbox(workspace):
     restored.set_up()
     restored.checkpoint()
     assert restored.changed() == ["new.txt"]
+
+
+async def test_what_running_and_building_leave_is_not_the_agents_work(make_repository, open_workspace):
+    files = {SETUP: r"printf 'one\0' > fast.so", "old/node_modules/a.js": ""}
+    workspace = await open_workspace(make_repository(files))
+    workspace.set_up()
+    workspace.sh(r"""
+        printf 'two\0' > fast.so; mkdir __pycache__; touch __pycache__/a.pyc; printf 'mine\0' > logo.png
+        git add -A; git commit -qm Mine
+        mkdir -p tools/env web/node_modules/x app.egg-info fixture/node_modules
+        touch tools/{env/pyvenv.cfg,env/python,mine} web/node_modules/{.package-lock.json,x/a.js}
+        touch app.egg-info/{SOURCES.txt,PKG-INFO} fixture/node_modules/a.js old/node_modules/.package-lock.json""")
+    workspace.checkpoint()
+    assert workspace.changed() == [
+        "fixture/node_modules/a.js",
+        "logo.png",
+        "old/node_modules/.package-lock.json",
+        "tools/mine",
+    ]

@@ -13,6 +13,8 @@ async def launch_of(context: Context, project: BootSettings, prompt: str) -> Lau
     spec, settings = context.lease.spec, context.host.settings
     installed = await install(spec.agent, settings.agent_directory)
     only_tools = bool(spec.errand and spec.errand.tools)
+    briefing = "" if only_tools else context.record.boot.plan.briefing
+    instructions = (briefing, project.instructions, spec.errand.instructions if spec.errand else "")
     return Launch(
         program=installed.program if installed else settings.agents.get(spec.agent, [spec.agent]),
         prompt=prompt,
@@ -21,7 +23,7 @@ async def launch_of(context: Context, project: BootSettings, prompt: str) -> Lau
         model_url=_API + layout.MODEL_PATH,
         tools_url=_API + layout.TOOLS_PATH,
         tools_command=context.backend.command("offshift_supervisor.tools"),
-        instructions=f"{project.instructions}\n\n{spec.errand.instructions if spec.errand else ''}".strip(),
+        instructions="\n\n".join(filter(None, instructions)).strip(),
         mcp_servers={} if only_tools else project.mcp_servers,
         only_tools=only_tools,
     )

@@ -20,6 +20,8 @@ SEARCHES = (
     *(re.compile(lead + b"(?:%s)\0" % "|".join(map(re.escape, MANIFESTS)).encode()) for lead in (b"\t", b"/")),
     *(re.compile(word + rb"[^\0]*\.(?:txt|in)\0") for word in (b"requirements", b"constraints")),
     re.compile(rb"\t\.offshift/(?!start\.sh\0|offshift\.toml\0)"),
+    # A submodule has manifests of its own.
+    re.compile(rb" commit \w+\t"),
 )
 MOST_NAMED = 200
 

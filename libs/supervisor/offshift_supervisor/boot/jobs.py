@@ -8,7 +8,14 @@ from offshift_supervisor.boot.scripts import script_command
 from offshift_supervisor.workspace.repository import Job, JobFailed, Places
 
 # Imported when asked for, since every boot waits for each step's start.
-MODULES = {"packages": "packages", "services": "companions", "setup": "jobs", "start": "app", "ready": "app"}
+MODULES = {
+    "submodules": "submodules",
+    "packages": "packages",
+    "services": "companions",
+    "setup": "jobs",
+    "start": "app",
+    "ready": "app",
+}
 
 
 def plan(places: Places, job: Job) -> Job:

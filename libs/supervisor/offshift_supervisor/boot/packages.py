@@ -12,6 +12,9 @@ from offshift_supervisor.boot.companions import find_server
 from offshift_supervisor.boot.environment import KNOWN_COMPANIONS, PREFIX
 from offshift_supervisor.workspace.repository import Job, JobFailed, Places, read
 
+# Programs that look under /usr unless a variable says otherwise.
+RELOCATED = {"bison": 'M4=m4 BISON_PKGDATADIR="{prefix}/usr/share/bison"', "flex": "M4=m4"}
+
 
 def packages(places: Places, job: Job) -> None:
     unpacked = places.recall("packages") or []
@@ -28,6 +31,7 @@ def packages(places: Places, job: Job) -> None:
         for archive in _download(Path(scratch), missing):
             _run("dpkg-deb", "--extract", str(archive), str(prefix))
     _mend_links(prefix)
+    _relocate(prefix)
     places.remember("packages", [*unpacked, *missing])
     print(f"unpacked under {prefix}: {' '.join(missing)}")
 
@@ -70,6 +74,16 @@ def _download(scratch: Path, names: list[str]) -> list[Path]:
 def _run(*command: str) -> None:
     if status := subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
         raise JobFailed(f"`{' '.join(command)}` exited with status {status}")
+
+
+def _relocate(prefix: Path) -> None:
+    for name, variables in RELOCATED.items():
+        program, moved = prefix / "usr/bin" / name, prefix / "usr/libexec" / name
+        if program.is_file() and not program.read_bytes().startswith(b"#!"):
+            moved.parent.mkdir(exist_ok=True)
+            program.replace(moved)
+            program.write_text(f'#!/bin/sh\nexec env {variables.format(prefix=prefix)} "{moved}" "$@"\n')
+            program.chmod(0o755)
 
 
 def _mend_links(prefix: Path) -> None:

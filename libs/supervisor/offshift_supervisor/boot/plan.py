@@ -8,6 +8,7 @@ from typing import Any
 from offshift_supervisor.boot.commit import Commit, PlanError, clean, open_commit
 from offshift_supervisor.boot.devcontainer import from_devcontainer
 from offshift_supervisor.boot.environment import KNOWN_COMPANIONS, environment, port_of
+from offshift_supervisor.boot.gaps import find_gaps
 from offshift_supervisor.boot.inputs import setup_inputs
 from offshift_supervisor.boot.recipe import SCRIPTS, TOML, Recipe, from_directory, from_settings, missing_files
 from offshift_supervisor.boot.suggestions import suggest_setup, suggest_start
@@ -35,10 +36,14 @@ def _plan(git_dir: str, commit: str | None, settings: dict[str, Any] | None) -> 
         recipe, sources = _choose(files, committed, settings)
         companions = _companions(recipe, TOML if sources.get("companions") == DIRECTORY else SETTINGS)
         inputs = setup_inputs(files, recipe["setup"], recipe.get("setup_inputs", [])) if "setup" in recipe else []
+        has_submodules = b"\x00160000 " in files.listing
+        gaps = find_gaps(files, skips_suggestions=settings is None and "setup" not in recipe)
     needed = [KNOWN_COMPANIONS[item["name"]][1] for item in companions if "command" not in item]
     packages = sorted({*recipe.get("system_packages", ()), *needed})
     env, port = environment(recipe, packages), recipe.get("port")
     jobs: dict[str, dict[str, Any]] = {}
+    if has_submodules:
+        jobs["submodules"] = {}
     if packages:
         jobs["packages"] = {"packages": packages}
     if companions:
@@ -63,6 +68,7 @@ def _plan(git_dir: str, commit: str | None, settings: dict[str, Any] | None) -> 
         "env": env | ({"PORT": str(port)} if port else {}),
         "port": port,
         "image": recipe.get("image"),
+        "gaps": gaps,
         "secrets": recipe.get("secrets", []),
         "inputs": hashlib.sha256(repr((cached, inputs)).encode()).hexdigest(),
         "files": missing_files(recipe, committed),

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from offshift_supervisor.boot.commit import clean
+from offshift_supervisor.workspace.products import ignore
 from offshift_supervisor.workspace.repository import Job, JobFailed, Places, write
-from offshift_supervisor.workspace.setup import ignore
 
 
 def script_command(places: Places, name: str, job: Job) -> list[str]:

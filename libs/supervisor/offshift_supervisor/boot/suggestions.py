@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import tomllib
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ REQUIREMENTS = (
     *("requirements.txt", "requirements-dev.txt", "requirements_dev.txt", "dev-requirements.txt"),
     *("requirements-test.txt", "requirements/dev.txt", "requirements/local.txt"),
 )
+DEVELOPMENT = ("dev", "test", "tests", "testing")
 PYTHON_APPS = ("app.py", "wsgi.py", "main.py", "server.py", "app/__init__.py", "app/main.py")
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
 # A `dev` script may as well be a compiler that watches files.
@@ -35,10 +37,24 @@ def _python_setup(commit: Commit) -> list[str]:
     wanted = [f"-r {path}" for path in REQUIREMENTS if commit.has(path)]
     if not wanted and ("project" in project or commit.has("setup.py")):
         extras = _section(_section(project, "project"), "optional-dependencies")
-        chosen = ",".join(name for name in ("dev", "test", "tests") if name in extras)
+        chosen = ",".join(name for name in DEVELOPMENT if name in extras)
         wanted = [f"-e '.[{chosen}]'" if chosen else "-e ."]
+    wanted += map(shlex.quote, _grouped(_section(project, "dependency-groups")))
     install = f".venv/bin/pip install --disable-pip-version-check {' '.join(wanted)}"
     return ["python3 -m venv .venv", install] if wanted else []
+
+
+def _grouped(groups: dict[str, Any]) -> list[str]:
+    """The requirements of the development groups, and of those that they include. An older pip has no `--group`."""
+    unread, names, requirements = dict(groups), list(DEVELOPMENT), []
+    while names:
+        group = unread.pop(names.pop(0), None)
+        for item in group if isinstance(group, list) else ():
+            if isinstance(item, dict):
+                names.append(str(item.get("include-group")))
+            else:
+                requirements.append(str(item))
+    return requirements
 
 
 def _python_tool(name: str) -> list[str]:

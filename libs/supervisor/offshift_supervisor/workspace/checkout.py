@@ -10,6 +10,7 @@ from pathlib import Path
 from offshift_supervisor import layout
 from offshift_supervisor.workspace.conversation import restore_conversation
 from offshift_supervisor.workspace.copies import note_copy
+from offshift_supervisor.workspace.products import keep_ignoring
 from offshift_supervisor.workspace.repository import (
     LOOSE_STAT,
     UNFINISHED,
@@ -34,6 +35,7 @@ def checkout(places: Places, job: Job) -> Job:
     if before := places.recall("checkout"):
         _take_over(places, before)
     prepare(places, start)
+    keep_ignoring(places)
     _configure(dot_git / "config", job["author"], is_copy=bool(before))
 
     bundle, uncommitted = places.exchange / layout.WORK_FILE, []

@@ -38,6 +38,8 @@ class Look:
 
 def _describe(job: dict[str, Any]) -> str:
     match job:
+        case {"step": "submodules"}:
+            return "fetch the submodules"
         case {"packages": packages}:
             return f"install {', '.join(packages)}"
         case {"companions": companions}:

@@ -22,7 +22,7 @@ from offshift_sandboxes import checkpoints
 from offshift_sandboxes.agents.endings import describe_exit
 from offshift_sandboxes.agents.install import InstallFailed, install, is_installed
 from offshift_sandboxes.backends.runtime import sandbox_owner
-from offshift_sandboxes.booting.plans import Plan, Step, missing_secrets, plan_of
+from offshift_sandboxes.booting.plans import SUBMODULES, Plan, Step, missing_secrets, plan_of
 from offshift_sandboxes.both import both
 from offshift_sandboxes.context import Context, Fatal, git_identity
 from offshift_sandboxes.programs import JobFailed
@@ -205,6 +205,8 @@ class Boot:
             reporter.report(BootPlanned(sandbox=sandbox, steps=steps, prebuilt=self._state.is_prebuilt, **said))
         if self._runs_steps and (warning := missing_secrets(plan, self._state.variables, self._context.lease.spec)):
             reporter.warn(Cause.SECRET_MISSING, warning)
+        for gap in plan.gaps:
+            reporter.warn(Cause.WORKSPACE_INCOMPLETE, gap)
 
     async def _run_steps(self, steps: Sequence[Step]) -> None:
         context, author = self._context, self._context.lease.author
@@ -214,10 +216,22 @@ class Boot:
             name = f"step {step.name}"
             if name not in self._record.jobs:
                 self._step(step.name)
+            if step.name == SUBMODULES:
+                await self._fetch_submodules(name, step, env)
+                continue
             program = await context.programs.run("step", step.job, env, name=name, shown=True, keep=step.keep)
             if program.status:
                 cause = Cause.START_FAILED if step.name in ("start", "ready") else Cause.SETUP_FAILED
                 raise StepFailed(cause, describe_exit(f"The {step.name} step", program.status, program.stderr))
+
+    async def _fetch_submodules(self, name: str, step: Step, env: dict[str, str]) -> None:
+        """The boot goes on without one, since much work needs none, and setup may have a key for it."""
+        context = self._context
+        program = await context.programs.run(
+            "step", step.job | {"origin": context.lease.spec.repository}, env, name=name
+        )
+        if program.status:
+            context.reporter.warn(Cause.WORKSPACE_INCOMPLETE, f"A submodule was not fetched. {program.stderr.strip()}")
 
     async def _set_aside_what_setup_made(self) -> None:
         program = await self._context.programs.run("after_setup", {}, {})

@@ -11,6 +11,18 @@ from offshift_contracts.events import SessionSpec
 from offshift_contracts.message import Model
 from offshift_supervisor.boot.plan import make_plan
 
+SUBMODULES = "submodules"
+BRIEFINGS = {
+    SUBMODULES: (
+        "A change inside a git submodule cannot be published, so make none unless you are asked to. "
+        "A submodule that is empty could not be fetched."
+    ),
+    "setup": (
+        "The repository's setup has run, and `git status` may show files that it changed. They are left out of your "
+        "work unless you commit them, so stage files by name and not with `git add -A` or `git commit -a`."
+    ),
+}
+
 
 class Step(Model):
     name: str = Field(pattern=r"^[a-z]{1,20}$")
@@ -27,6 +39,12 @@ class Plan(Model):
     inputs: str = ""
     files: dict[str, str] = {}
     secrets: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+    @property
+    def briefing(self) -> str:
+        """What the agent should know of its workspace."""
+        return " ".join((*self.gaps, *(BRIEFINGS[step.name] for step in self.steps if step.name in BRIEFINGS)))
 
     @property
     def building_steps(self) -> tuple[Step, ...]:
