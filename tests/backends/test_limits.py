@@ -58,6 +58,23 @@ def test_without_control_groups_memory_and_processes_are_added_up(make_stack, ma
     assert list(stack.home.glob("sandboxes/cgroups/*")) == []
 
 
+def test_a_turn_that_filled_its_disk_keeps_what_a_new_sandbox_has_room_for(stack, make_repository):
+    repository = make_repository()
+    untracked = stack.start(repository, "echo 'so far' > work; head -c 40M /dev/zero > large; sleep 100")
+    # Small on the disk, so that it is committed before the limit is broken.
+    committed = stack.start(repository, f"truncate -s 40M large; git add large; git commit -m Large; {DISK}; sleep 100")
+
+    view = stack.wait(untracked)
+    assert (view["error_code"], view["error"].endswith("lack of room: 'large'")) == ("sandbox_limit", True), view
+    stack.send(untracked, "echo more >> work")
+    branch = stack.wait(untracked)["branch"]
+    assert (repository.files(branch), repository.read(branch, "work")) == (["README.md", "work"], "so far\nmore\n")
+
+    assert "the work was not saved: its commits hold" in stack.wait(committed)["error"]
+    stack.send(committed, "test ! -e large")
+    assert stack.wait(committed)["outcome"] == "completed"
+
+
 def test_the_work_of_a_turn_that_ran_out_of_memory_is_kept(stack, make_repository):
     repository = make_repository()
     session = stack.start(repository, f"echo 'so far' > work; {MEMORY} || true; sleep 100")

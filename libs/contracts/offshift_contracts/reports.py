@@ -87,3 +87,4 @@ class ErrorReported(SandboxEvent):
 
     failure: Failure
     fatal: bool
+    checkpoint: Checkpoint | None = Field(default=None, description="The work of a turn that it cut short.")

@@ -8,26 +8,32 @@ from dataclasses import asdict
 from offshift_chassis.blobs import SessionBlobs
 from offshift_chassis.sealing import Seal
 from offshift_contracts.access import GetSessionKeys
-from offshift_contracts.hosting import Turn
-from offshift_contracts.values import Blob, Checkpoint
+from offshift_contracts.values import Blob, Cause, Checkpoint
 from offshift_sandboxes.agents.catalogue import agent_type
 from offshift_sandboxes.context import Context, git_identity
 from offshift_sandboxes.programs import JobFailed
 from offshift_supervisor import layout
 
 
-async def take(context: Context, turn: Turn, *, commit: bool) -> Checkpoint:
-    """Raises `JobFailed` if the work cannot be saved."""
-    record = context.record
-    assert record.start
+class Made(Checkpoint):
+    unpublishable: str = ""
+
+
+async def take(context: Context, *, commit: bool, room: dict[str, int] | None = None) -> Checkpoint:
+    """Raises `JobFailed` if the work cannot be saved. `room` bounds the bytes of `changed` files, and of `all`."""
+    record, turn = context.record, context.record.turn
+    assert record.start and turn
     arguments = {
         "start": asdict(record.start),
         # Not the whole prompt, which may go on with a private chat that a bot added.
         "message": turn.title,
         "commit": commit,
+        "room": room,
         "conversation_paths": agent_type(context.lease.spec.agent).conversation_paths,
     }
-    made = await context.programs.result("checkpoint", arguments, git_identity(turn.author), Checkpoint)
+    made = await context.programs.result("checkpoint", arguments, git_identity(turn.author), Made)
+    if made.unpublishable and not turn.failure:
+        turn.failure = context.reporter.failure(Cause.SUBMODULE_CHANGED, made.unpublishable)
     scrub = context.reporter.scrubber.scrub
     return Checkpoint(
         head=made.head,
@@ -36,8 +42,13 @@ async def take(context: Context, turn: Turn, *, commit: bool) -> Checkpoint:
         work=await _keep(context, layout.WORK_FILE),
         conversation=await _keep(context, layout.CONVERSATION_FILE),
         conversation_id=record.conversation and scrub(record.conversation)[:200],
-        masks=await context.blobs.keep(io.BytesIO(json.dumps(record.masks).encode())) if record.masks else None,
+        masks=await _keep_values(context, record.masks),
+        passwords=await _keep_values(context, record.passwords),
     )
+
+
+def too_slow(context: Context) -> str:
+    return f"saving the work took more than {context.host.settings.boot_seconds:g} seconds (OFFSHIFT_BOOT_SECONDS)"
 
 
 async def hand_in(context: Context) -> None:
@@ -51,11 +62,16 @@ async def hand_in(context: Context) -> None:
         if blob:
             with context.directory.hand_in(name) as file:
                 await blobs.fetch(blob, file)
-    if saved.masks:
-        await blobs.fetch(saved.masks, masks := io.BytesIO())
-        for secret in json.loads(masks.getvalue()):
-            context.reporter.mask(secret)
+    for blob, mask in ((saved.masks, context.reporter.mask), (saved.passwords, context.reporter.mask_password)):
+        if blob:
+            await blobs.fetch(blob, values := io.BytesIO())
+            for value in json.loads(values.getvalue()):
+                mask(value)
     context.record.conversation = saved.conversation_id
+
+
+async def _keep_values(context: Context, values: list[str]) -> Blob | None:
+    return await context.blobs.keep(io.BytesIO(json.dumps(values).encode())) if values else None
 
 
 async def _keep(context: Context, name: str) -> Blob | None:

@@ -12,6 +12,7 @@ from offshift_contracts.boots import GetProjectAccess, ProjectAccess
 from offshift_contracts.hosting import Lease
 from offshift_contracts.values import Author
 from offshift_sandboxes.backends.interface import Backend
+from offshift_sandboxes.backends.settings import BackendSettings
 from offshift_sandboxes.booting.kept import KeptCheckouts
 from offshift_sandboxes.booting.prebuilds import Prebuilds
 from offshift_sandboxes.broker.upstream import Upstream
@@ -42,6 +43,7 @@ class HostContext:
     owner: str
     bus: Bus
     settings: SandboxesSettings
+    limits: BackendSettings
     backends: Mapping[str, Backend]
     upstream: Upstream
     prebuilds: Prebuilds

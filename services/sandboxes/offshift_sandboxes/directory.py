@@ -17,6 +17,8 @@ from offshift_supervisor import layout
 @dataclass(frozen=True)
 class SandboxDirectory:
     path: Path
+    excused_bytes: int = 0
+    """What an earlier run wrote here, if that is not to count against this one's limit."""
 
     @property
     def session(self) -> str:

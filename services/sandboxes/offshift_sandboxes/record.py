@@ -15,10 +15,12 @@ from pydantic import BaseModel, Field
 from offshift_chassis.mirror import Start
 from offshift_chassis.sealing import Seal
 from offshift_contracts.message import Data, Tagged
-from offshift_contracts.values import Failure, Question
+from offshift_contracts.values import Author, Failure, Question
 from offshift_sandboxes.booting.plans import Plan
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text()
+# Left beside a record whose sandbox was shut down, so that its files are not those that a power cut left.
+SHUT_DOWN_MARK = "shut-down"
 
 
 class Program(BaseModel):
@@ -52,6 +54,8 @@ class BootRecord(BaseModel):
 
 class TurnRecord(BaseModel):
     number: int
+    title: str
+    author: Author
     deadline: float
     requests: int
     tokens: int
@@ -59,6 +63,8 @@ class TurnRecord(BaseModel):
     quota: str = ""
     begun: bool = False
     started_over: bool = False
+    rejections: int = Field(default=0, description="Times since the last tool call that the model began to reject.")
+    is_rejected: bool = False
     questions: dict[str, Question] = {}
     over: bool = False
     answer: str = ""
@@ -80,6 +86,7 @@ class Record(BaseModel):
     start: Start | None = None
     ready: bool = False
     port: int | None = None
+    rescuing: Failure | None = Field(default=None, description="Why it ended, while its turn's work is being saved.")
     ended: bool = False
     jobs: dict[str, Program] = {}
     hosts: list[str] = []
@@ -107,6 +114,7 @@ class RecordFile:
 
     def __init__(self, directory: Path, seal: Seal) -> None:
         self._paths, self._seal = [directory / f"record-{index}" for index in range(2)], seal
+        self._mark = directory / SHUT_DOWN_MARK
 
     def load(self) -> Record | None:
         records = []
@@ -116,6 +124,10 @@ class RecordFile:
                 sealed = data[8 : 8 + int.from_bytes(data[:8])]
                 records.append(Record.model_validate_json(self._seal.open(sealed, "record")))
         newest = max(records, key=lambda record: record.saves, default=None)
+        if newest and newest.turn and newest.boot_id != BOOT_ID and self._mark.exists():
+            newest.boot_id = BOOT_ID
+            self.save(newest)
+        self._mark.unlink(missing_ok=True)
         return newest if newest and newest.boot_id == BOOT_ID else None
 
     def discard(self) -> None:

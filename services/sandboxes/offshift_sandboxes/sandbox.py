@@ -30,13 +30,14 @@ from offshift_sandboxes.model_key import ModelKey
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record, RecordFile
 from offshift_sandboxes.reporter import Reporter
+from offshift_sandboxes.rescue import Rescue, needs_rescue
 from offshift_sandboxes.tunnels import Tunnels
 from offshift_sandboxes.turns import TurnRun
 
 log = structlog.get_logger()
 
-# How long a turn that broke a limit has to save its work.
-SAVING_SECONDS = 300
+# How long a turn that broke a limit has to hand over what it has printed.
+LAST_WORDS_SECONDS = 30
 
 
 class Sandbox:
@@ -175,6 +176,8 @@ class Sandbox:
         except Exception as error:
             log.exception("sandbox_failed")
             last = self._fatal(Cause.SANDBOX_LOST, f"the host could not go on with the sandbox: {error}")
+        if isinstance(last, ErrorReported) and needs_rescue(self._record, last.failure):
+            last = await Rescue(self._context, self._driver, self._link, self._save).run(last.failure)
         if not self._record.ended:
             self._end(last)
 
@@ -193,6 +196,8 @@ class Sandbox:
         record = self._record
         if self._is_forgotten:
             return self._closed("the sandbox's machine was restarted")
+        if record.rescuing:
+            raise Fatal(record.rescuing.code, record.rescuing.message)
         if record.ordered and not self._is_running:
             reason = "the sandbox ended while its host was stopped"
             if record.turn:
@@ -296,7 +301,7 @@ class Sandbox:
         failure = await self._backend.ended(self._directory)
         if failure.code == Cause.SANDBOX_LIMIT:
             self._driver.end_turn(failure=failure, kill_all=True)
-            deadline, name = time.monotonic() + SAVING_SECONDS, self._directory.sandbox
+            deadline, name = time.monotonic() + LAST_WORDS_SECONDS, self._directory.sandbox
             while self._record.turn and time.monotonic() < deadline and name in await self._backend.running():
                 await asyncio.sleep(0.2)
         raise Fatal(failure.code, failure.message)

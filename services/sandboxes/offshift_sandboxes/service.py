@@ -22,16 +22,16 @@ from offshift_sandboxes.settings import SandboxesSettings
 
 
 async def start(service: Service) -> None:
-    settings, bus = SandboxesSettings(), service.bus
+    settings, limits, bus = SandboxesSettings(), BackendSettings(), service.bus
     name = settings.host_name or host_id()
     await _become_owner(service)
     upstream = await service.resources.enter_async_context(Upstream(settings.private_hosts))
     # Not by its name, which a host of another deployment on this machine may have too.
-    backends = await open_backends(host_id(), BackendSettings(), service.resources)
+    backends = await open_backends(host_id(), limits, service.resources)
     directory = host_directory()
     prebuilds = Prebuilds(directory / "prebuilds", service.tasks, settings.max_prebuilds, settings.prebuild_seconds)
     kept = KeptCheckouts(directory / "kept", settings.kept_checkout_seconds)
-    host = Host(HostContext(name, new_id(), bus, settings, backends, upstream, prebuilds, kept))
+    host = Host(HostContext(name, new_id(), bus, settings, limits, backends, upstream, prebuilds, kept))
     # Before any probe is answered, so that a sandbox that is alive is never said to be gone.
     host.adopt()
     service.tasks.spawn(every(settings.sweep_seconds, host.sweep))

@@ -36,6 +36,8 @@ class TurnRun:
             context.reporter.reset_limits()
             context.record.turn = TurnRecord(
                 number=turn.number,
+                title=turn.title,
+                author=turn.author,
                 deadline=time.time() + self._settings.turn_seconds,
                 requests=turn.requests,
                 tokens=turn.tokens,
@@ -56,7 +58,9 @@ class TurnRun:
             message = f"the turn took more than {self._settings.turn_seconds:g} seconds (OFFSHIFT_TURN_SECONDS)"
             self._driver.end_turn(failure=Failure(code=Cause.TURN_TIMEOUT, message=message), kill_all=True)
         if limit := await context.backend.broken_limit(context.directory):
-            state.failure, state.kill_all = limit, True
+            state.kill_all = True
+            await self._end_programs()
+            raise Fatal(limit.code, limit.message)
         if state.failure and state.failure.code == Cause.AGENT_START_FAILED:
             raise Fatal(state.failure.code, state.failure.message)
 
@@ -65,15 +69,15 @@ class TurnRun:
         try:
             async with asyncio.timeout(self._settings.boot_seconds):
                 await self._end_programs()
-                checkpoint = await checkpoints.take(context, self._turn, commit=not questions)
+                checkpoint = await checkpoints.take(context, commit=not questions)
+            failure = state.failure
         except JobFailed as error:
-            limit = await context.backend.broken_limit(context.directory)
-            failure, code = limit or failure, limit.code if limit else Cause.CHECKPOINT_FAILED
+            if limit := await context.backend.broken_limit(context.directory):
+                raise Fatal(limit.code, limit.message) from None
             earlier = f"{failure.message}\n" if failure else ""
-            failure = context.reporter.failure(code, f"{earlier}the work was not saved: {error}")
+            failure = context.reporter.failure(Cause.CHECKPOINT_FAILED, f"{earlier}the work was not saved: {error}")
         except TimeoutError:
-            longest = f"{self._settings.boot_seconds:g} seconds (OFFSHIFT_BOOT_SECONDS)"
-            raise Fatal(Cause.CHECKPOINT_FAILED, f"saving the work took more than {longest}") from None
+            raise Fatal(Cause.CHECKPOINT_FAILED, checkpoints.too_slow(context)) from None
         context.record.turn, context.record.finished_turn, context.record.jobs = None, state.number, {}
         context.reporter.report(
             TurnEnded(
@@ -85,8 +89,6 @@ class TurnRun:
                 checkpoint=checkpoint,
             )
         )
-        if limit:
-            raise Fatal(limit.code, limit.message)
 
     async def _work(self) -> None:
         state, programs = self._state, self._context.programs

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from offshift_supervisor import layout
+from offshift_supervisor.workspace import submodules
 from offshift_supervisor.workspace.conversation import save_conversation
 from offshift_supervisor.workspace.repository import (
     UNFINISHED,
@@ -16,8 +17,8 @@ from offshift_supervisor.workspace.repository import (
     remove_locks,
     write,
 )
-from offshift_supervisor.workspace.setup import keep_ignoring, left_by_setup
-from offshift_supervisor.workspace.staging import changed_paths, stage
+from offshift_supervisor.workspace.room import require_room
+from offshift_supervisor.workspace.work import stage_work
 
 DIFFSTAT_FILES = 50
 # Looking for deltas between large files takes seconds for each, and seldom finds one.
@@ -26,15 +27,13 @@ REBASES = ("rebase-merge", "rebase-apply")
 
 
 def checkpoint(places: Places, job: Job) -> Job:
-    base, dot_git = job["start"]["commit"], places.dot_git
+    base, dot_git, room = job["start"]["commit"], places.dot_git, job.get("room")
     prepare(places, job["start"])
     places.settled.unlink(missing_ok=True)
-    keep_ignoring(places)
     remove_locks(dot_git)
     repository = Repository(places)
     head, head_tree = repository.lookup("HEAD^{commit}", "HEAD^{tree}")
-    changed = changed_paths(repository, head or base)
-    stage(repository, changed - left_by_setup(repository, changed))
+    unpublishable = stage_work(repository, head or base, is_final=job["commit"], room=room and room["changed"])
     tree = repository.git("write-tree")
 
     parents = _parents(repository, head, base)
@@ -58,11 +57,15 @@ def checkpoint(places: Places, job: Job) -> Job:
     changes = _count("")
     if snapshot and snapshot != base:
         repository.detach(snapshot)
-        repository.git(*QUICK_PACK, "bundle", "create", "--quiet", str(bundle), "HEAD", *([f"^{base}"] if base else []))
+        revisions = ["HEAD", *([f"^{base}"] if base else [])]
+        if room:
+            require_room(repository, revisions, room["all"])
+        repository.git(*QUICK_PACK, "bundle", "create", "--quiet", str(bundle), *revisions)
         options = ("-M", "--stat=100", f"--stat-count={DIFFSTAT_FILES}")
         changes = _count(repository.git("diff-tree", *options, base or repository.empty_tree(), snapshot))
-    save_conversation(places.home, job["conversation_paths"], places.exchange / layout.CONVERSATION_FILE)
-    return {"head": head, "snapshot": snapshot, "changes": changes}
+    apart = [*job["conversation_paths"], submodules.SAVED]
+    save_conversation(places.home, apart, places.exchange / layout.CONVERSATION_FILE)
+    return {"head": head, "snapshot": snapshot, "changes": changes, "unpublishable": unpublishable}
 
 
 def _parents(repository: Repository, head: str | None, base: str | None) -> list[str]:

@@ -6,7 +6,7 @@ from offshift_contracts.envelope import Record
 from offshift_contracts.evaluations import RunFixSettled, RunRequested, Verifying
 from offshift_contracts.events import PromptQueued, PromptSettled
 from offshift_contracts.ids import derived_id
-from offshift_contracts.reports import TurnEnded
+from offshift_contracts.reports import ErrorReported, TurnEnded
 from offshift_evaluations.runs import notes
 from offshift_evaluations.runs.rules import SUPERSEDED
 from offshift_evaluations.runs.runs import Runs
@@ -58,7 +58,7 @@ class Fixes:
             match event := record.read():
                 case PromptQueued() if event.prompt == prompt:
                     person = event.sender
-                case TurnEnded() if event.checkpoint:
+                case TurnEnded() | ErrorReported() if event.checkpoint:
                     now = event.checkpoint.snapshot or ""
                     then = now if record.position < position else then
         return person, then, then == now

@@ -8,7 +8,7 @@ from offshift_chassis.errands import records_of
 from offshift_contracts.envelope import Record
 from offshift_contracts.events import SessionStarted, TurnStarted
 from offshift_contracts.limits import keep_end
-from offshift_contracts.reports import BootPlanned, BootStepStarted, CheckedOut, HostRefused, TurnEnded
+from offshift_contracts.reports import BootPlanned, BootStepStarted, CheckedOut, ErrorReported, HostRefused, TurnEnded
 from offshift_contracts.transcript import Output
 from offshift_contracts.values import Checkpoint
 
@@ -47,7 +47,7 @@ class History:
         match event := record.read():
             case SessionStarted():
                 self.started, self.started_at = event, record.time
-            case TurnEnded():
+            case TurnEnded() | ErrorReported():
                 self.saved = event.checkpoint or self.saved
             case TurnStarted():
                 self.turns += 1

@@ -73,7 +73,17 @@ class DiskWatch:
         size, processor_seconds = await asyncio.to_thread(_size_of, self._directory.written)
         self._counted_at, self._count_seconds, self._free_at_count = began, time.monotonic() - began, self._free
         self._is_small = processor_seconds < QUICK_COUNT_SECONDS
-        return size
+        return size - self._directory.excused_bytes
+
+
+async def written_bytes(directory: SandboxDirectory) -> int:
+    return (await asyncio.to_thread(_size_of, directory.written))[0]
+
+
+def room_for_files(directory: SandboxDirectory, settings: BackendSettings) -> int:
+    """What a sandbox that starts now may write."""
+    above_reserve = shutil.disk_usage(directory.path).free - settings.disk_reserve_bytes
+    return min(settings.sandbox_disk_bytes, max(above_reserve, ALLOWANCE_BYTES))
 
 
 def _size_of(directories: list[Path]) -> tuple[int, float]:

@@ -44,6 +44,10 @@ class Layer:
         refused = await attempt("mount", "-t", "overlay", "-o", OVERLAY_OPTIONS, "overlay", "layer", cwd=self.directory)
         return refused is None
 
+    async def open_again(self) -> bool:
+        """Whether its files are at `path`, where an overlay may have been unmounted since."""
+        return self.path.exists() if self.written == self.path else self.path.is_mount() or await self.mount()
+
     async def unmount(self) -> None:
         if self.path.is_mount():
             await attempt("umount", "--lazy", self.path)

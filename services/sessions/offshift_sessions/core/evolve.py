@@ -56,6 +56,8 @@ def _after_report(state: Session, event: reports.SandboxEvent, time: datetime) -
             if event.checkpoint:
                 state = state.but(checkpoint=event.checkpoint, is_seeded=False)
             return _with_current(state.but(active_at=time), answer=event.answer, retrying=None)
+        case reports.ErrorReported() if state.running and event.checkpoint:
+            return state.but(checkpoint=event.checkpoint, is_seeded=False)
     return state
 
 
@@ -90,10 +92,8 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.PublishRequested():
             return _with_current(state.but(files_chosen=bool(event.files)), stage="publishing", publishing=event)
         case events.Published():
-            pull_request = event.pull_request or state.pull_request
-            return state.but(
-                branch=event.branch, published_head=event.head, pull_request=pull_request, is_publish_owed=False
-            )
+            state = state.but(branch=event.branch, published_head=event.head, published_commit=event.commit)
+            return state.but(pull_request=event.pull_request or state.pull_request, is_publish_owed=False)
         case events.PublishRefused():
             return state.but(is_publish_owed=True)
         case events.PromptSettled():
