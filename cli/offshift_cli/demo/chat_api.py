@@ -16,6 +16,8 @@ from offshift_cli.demo.wire import (
     texts,
 )
 
+EARLY_STOPS = {"refusal": "content_filter", "length": "length"}
+
 
 class Chat(Api):
     path = "/v1/chat/completions"
@@ -37,7 +39,7 @@ class Chat(Api):
         if use := reply.tool_use:
             function = {"name": use.tool.name, "arguments": json.dumps(use.arguments)}
             message["tool_calls"] = [{"id": use.call, "type": "function", "function": function}]
-        reason = "content_filter" if reply.refused else "tool_calls" if reply.tool_use else "stop"
+        reason = EARLY_STOPS[reply.stopped_by] if reply.stopped_by else "tool_calls" if reply.tool_use else "stop"
         return {
             "id": f"chatcmpl-{reply.id}",
             "object": "chat.completion",

@@ -19,6 +19,8 @@ from offshift_cli.demo.wire import (
 
 ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
+EARLY_STOPS = {"refusal": "refusal", "length": "max_tokens"}
+
 
 class Messages(Api):
     path = "/v1/messages"
@@ -59,7 +61,11 @@ class Messages(Api):
             "role": "assistant",
             "model": reply.model,
             "content": content,
-            "stop_reason": "refusal" if reply.refused else "tool_use" if reply.tool_use else "end_turn",
+            "stop_reason": EARLY_STOPS[reply.stopped_by]
+            if reply.stopped_by
+            else "tool_use"
+            if reply.tool_use
+            else "end_turn",
             "stop_sequence": None,
             "usage": {
                 "input_tokens": INPUT_TOKENS - CACHED_TOKENS,

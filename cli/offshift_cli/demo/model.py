@@ -25,7 +25,20 @@ from aiohttp import web
 from offshift_cli.demo.chat_api import Chat
 from offshift_cli.demo.messages_api import Messages
 from offshift_cli.demo.responses_api import Responses
-from offshift_cli.demo.script import PARTIAL_TEXT, Drop, Entry, Fail, Hang, Refuse, Say, Script, Step, Think, ToolStep
+from offshift_cli.demo.script import (
+    PARTIAL_TEXT,
+    Drop,
+    Entry,
+    Fail,
+    Hang,
+    Refuse,
+    RunOn,
+    Say,
+    Script,
+    Step,
+    Think,
+    ToolStep,
+)
 from offshift_cli.demo.tools import tool_use
 from offshift_cli.demo.wire import Api, Json, Malformed, Offered, Reply
 
@@ -142,8 +155,12 @@ async def _follow(
                 return await _send(api, http, body, replace(reply, text=PARTIAL_TEXT), dropped=True)
             case Think(text):
                 reply = replace(reply, thought=reply.thought + text)
-            case Say(text) | Refuse(text):
-                reply = replace(reply, text=reply.text + text, refused=isinstance(step, Refuse))
+            case Say(text):
+                reply = replace(reply, text=reply.text + text)
+            case Refuse(text):
+                reply = replace(reply, text=reply.text + text, stopped_by="refusal")
+            case RunOn(text):
+                reply = replace(reply, text=reply.text + text, stopped_by="length")
             case _ if isinstance(step, ToolStep):
                 reply = replace(reply, tool_use=tool_use(step, script.call_prefix(position) + reply.id, offered))
     if not reply.text and not reply.tool_use:

@@ -16,6 +16,8 @@ from offshift_cli.demo.wire import (
     texts,
 )
 
+EARLY_STOPS = {"refusal": "content_filter", "length": "max_output_tokens"}
+
 
 class Responses(Api):
     path = "/v1/responses"
@@ -58,8 +60,8 @@ class Responses(Api):
             "object": "response",
             "created_at": 0,
             "model": reply.model,
-            "status": "incomplete" if reply.refused else "completed",
-            "incomplete_details": {"reason": "content_filter"} if reply.refused else None,
+            "status": "incomplete" if reply.stopped_by else "completed",
+            "incomplete_details": {"reason": EARLY_STOPS[reply.stopped_by]} if reply.stopped_by else None,
             "output": output,
             "parallel_tool_calls": False,
             "tool_choice": "auto",

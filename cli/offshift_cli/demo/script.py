@@ -54,6 +54,13 @@ class Refuse:
 
 
 @dataclass(frozen=True)
+class RunOn:
+    """End the reply with these words, marked as cut off at the limit of tokens."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class EndTurn:
     """Follows a `Say`. The steps after it answer the next prompt that has no marker, such as a pause's answers."""
 
@@ -84,7 +91,7 @@ class Hang:
 PARTIAL_TEXT = "This reply breaks o"
 
 ToolStep = Run | Call | MakePlan | Choose
-Step = Say | Think | Refuse | EndTurn | ToolStep | Fail | Drop | Hang
+Step = Say | Think | Refuse | RunOn | EndTurn | ToolStep | Fail | Drop | Hang
 
 
 class Entry(NamedTuple):
@@ -119,6 +126,6 @@ class Script:
     def reply(self, position: int) -> Sequence[Step]:
         """The steps of one model request: up to a tool call or a turn's end."""
         for end in range(position, len(self.steps)):
-            if isinstance(self.steps[end], ToolStep | Refuse | EndTurn):
+            if isinstance(self.steps[end], ToolStep | Refuse | RunOn | EndTurn):
                 return self.steps[position : end + 1]
         return self.steps[position:]

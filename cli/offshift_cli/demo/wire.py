@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from offshift_cli.demo.script import Entry
 
@@ -38,7 +38,7 @@ class Reply:
     thought: str = ""
     text: str = ""
     tool_use: ToolUse | None = None
-    refused: bool = False
+    stopped_by: Literal["refusal", "length", None] = None
 
 
 class Api(ABC):

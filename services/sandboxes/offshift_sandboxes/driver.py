@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from offshift_contracts import limits
-from offshift_contracts.transcript import TranscriptEvent
+from offshift_contracts.transcript import ToolCall, TranscriptEvent
 from offshift_contracts.values import Cause, Failure, Question
 from offshift_sandboxes.agents.catalogue import agent_type
 from offshift_sandboxes.agents.interface import Agent, Asked, CloseInput, Effect, Finished, Launch, Send, StartOver
@@ -115,6 +115,8 @@ class Driver:
             match effect:
                 case TranscriptEvent():
                     self._reporter.transcribe(effect)
+                    if record.turn and isinstance(effect, ToolCall):
+                        record.turn.rejections = 0
                 case Send():
                     self._programs.write(record.agent.program, f"{effect.line}\n")
                 case CloseInput():

@@ -15,6 +15,8 @@ from offshift_sandboxes.service_tools import ServiceTools
 MOST_HOSTS = 1000
 MOST_REFUSALS_REPORTED = 50
 KEY_REFUSED = (401, 403)
+REQUEST_REJECTED = (400, 413)
+MOST_REJECTIONS = 3
 
 
 def names_host(entry: str, host: str) -> bool:
@@ -89,6 +91,7 @@ class SandboxGuest:
 
     def model_used(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> None:
         if turn := self._record.turn:
+            turn.is_rejected = False
             turn.tokens += input_tokens + output_tokens
             if turn.quota_tokens is not None:
                 turn.quota_tokens -= input_tokens + output_tokens
@@ -107,9 +110,19 @@ class SandboxGuest:
             # Agents retry this for minutes, and it never helps.
             said += f"\nIf the key is wrong, replace it: offshift key set {self.model.provider}"
             self._driver.end_turn(failure=Failure(code=Cause.MODEL_ERROR, message=said), kill_all=True)
+        elif status in REQUEST_REJECTED and self._is_going_in_circles():
+            said += "\nThe agent's request was rejected again each time that it started afresh."
+            self._driver.end_turn(failure=Failure(code=Cause.MODEL_ERROR, message=said), kill_all=True)
         else:
             failure = self._reporter.failure(Cause.MODEL_ERROR, said)
             self._reporter.note(ModelFailed(sandbox=self._sandbox, message=failure.message))
+
+    def _is_going_in_circles(self) -> bool:
+        """An agent whose own prompt does not fit the model's context summarises and is rejected, without end."""
+        if not (turn := self._record.turn) or turn.is_rejected:
+            return False
+        turn.is_rejected, turn.rejections = True, turn.rejections + 1
+        return turn.rejections >= MOST_REJECTIONS
 
     def ask(self, questions: Sequence[Question]) -> None:
         self._driver.ask(questions)

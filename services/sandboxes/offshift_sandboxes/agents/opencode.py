@@ -9,17 +9,19 @@ from offshift_contracts.values import Cause
 from offshift_sandboxes.agents.acp import Acp
 from offshift_sandboxes.agents.conversing import INSTRUCTIONS_FILE, MADE_UP_KEY, Json, Said, plan
 from offshift_sandboxes.agents.endings import failed
-from offshift_sandboxes.agents.interface import TOOLS_NAME, Command, Effect, Launch
+from offshift_sandboxes.agents.interface import TOOLS_NAME, Command, Effect, Finished, Launch
 from offshift_sandboxes.agents.rpc import describe_error
 from offshift_supervisor import layout
 
 SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
 # ACP does not say when a model request is repeated, so a plugin does, just before the new request.
+# It says how each reply finished, since ACP calls one that was cut off at the limit of tokens an ordinary end.
 # It also withdraws the search tools if ripgrep is missing, as they would fail trying to download it.
-RETRY_NOTICE = "_offshift/retrying"
+RETRY_NOTICE, FINISH_NOTICE = "_offshift/retrying", "_offshift/finished"
 PLUGIN = """
 const retrying = new Set()
+const notify = (method, params) => process.stdout.write(JSON.stringify({ method, params }) + "\\n")
 export const Offshift = async () => ({
   config: async ({ permission }) => {
     if (!Bun.which("rg")) Object.assign(permission, { grep: "deny", glob: "deny" })
@@ -27,13 +29,14 @@ export const Offshift = async () => ({
   event: async ({ event }) => {
     if (event.type === "session.status" && event.properties.status.type === "retry")
       retrying.add(event.properties.sessionID)
+    const part = event.type === "message.part.updated" && event.properties.part
+    if (part?.type === "step-finish") notify("FINISH", { sessionId: part.sessionID, reason: part.reason })
   },
   "chat.params": async ({ sessionID }) => {
-    if (retrying.delete(sessionID))
-      process.stdout.write(JSON.stringify({ method: "NOTICE", params: { sessionId: sessionID } }) + "\\n")
+    if (retrying.delete(sessionID)) notify("RETRY", { sessionId: sessionID })
   },
 })
-""".replace("NOTICE", RETRY_NOTICE)
+""".replace("RETRY", RETRY_NOTICE).replace("FINISH", FINISH_NOTICE)
 
 CONFIGURATION = f"{layout.HOME}/.config/opencode"
 FILES = {
@@ -51,6 +54,9 @@ class OpenCode(Acp):
     held_kind: Said = "text"
     held_text: str = ""
     """The passage being streamed, kept back until it is known not to be part of a reply that broke off."""
+
+    is_cut_off: bool = False
+    """The model's last reply ran into its limit of tokens."""
 
     def command(self, launch: Launch) -> Command:
         model = (launch.model or "").removeprefix(f"{launch.provider}/")
@@ -84,13 +90,18 @@ class OpenCode(Acp):
     def begin(self, launch: Launch) -> Iterable[Effect]:
         if launch.provider == "openai" and not launch.model:
             return [failed(Cause.AGENT_START_FAILED, "On an OpenAI-compatible endpoint, OpenCode needs --model.")]
-        self.held_text = ""
+        self.held_text, self.is_cut_off = "", False
         return super().begin(launch)
 
     def notified(self, method: str, params: Json) -> Iterator[Effect]:
         if method == RETRY_NOTICE and params["sessionId"] == self.conversation:
             self.held_text = self.answer = ""
+        if method == FINISH_NOTICE and params["sessionId"] == self.conversation:
+            self.is_cut_off = params["reason"] == "length"
         yield from super().notified(method, params)
+
+    def ending(self, stop_reason: str) -> Finished:
+        return super().ending("max_tokens" if self.is_cut_off and stop_reason == "end_turn" else stop_reason)
 
     def chunk(self, kind: Said, text: str, is_first: bool) -> Iterator[Effect]:
         if is_first or kind != self.held_kind:
