@@ -1,6 +1,7 @@
 import pytest
 
-from offshift_chassis.mirror import GitFailure, Mirror
+from offshift_chassis.git import GitFailure
+from offshift_chassis.mirror import Mirror
 from offshift_contracts.access import GitCredential
 from tests.git.hosts import SSHD, http_host, ssh_host
 

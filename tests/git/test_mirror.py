@@ -6,7 +6,8 @@ import socket
 import pytest
 
 from offshift_chassis import mirror as mirror_module
-from offshift_chassis.mirror import GitFailure, Mirror
+from offshift_chassis.git import GitFailure
+from offshift_chassis.mirror import Mirror
 from tests.git.workspaces import NO_KEY
 from tests.harness import git
 

@@ -11,6 +11,7 @@ from offshift_contracts.problems import Unavailable
 
 log = structlog.get_logger()
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Tasks:
@@ -50,6 +51,16 @@ async def first_of(*works: Coroutine[Any, Any, None]) -> None:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
     done.pop().result()
+
+
+async def both(first: Coroutine[Any, Any, T], second: Coroutine[Any, Any, U]) -> tuple[T, U]:
+    """At the same time. Unlike in a task group, an error is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            one, other = group.create_task(first), group.create_task(second)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return one.result(), other.result()
 
 
 def backoff(first: float = 0.02, longest: float = 0.5) -> Iterator[float]:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from offshift_chassis.mirror import GitFailure
+from offshift_chassis.git import GitFailure
+from offshift_chassis.tasks import both
 from offshift_contracts.access import GetHeldSecrets
 from offshift_contracts.hosting import Turn
 from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import TurnEnded
 from offshift_contracts.values import Answer, Cause, Failure, Question
 from offshift_sandboxes import checkpoints
-from offshift_sandboxes.both import both
 from offshift_sandboxes.context import Context, Fatal, git_identity
 from offshift_sandboxes.driver import Driver
 from offshift_sandboxes.launching import launch_of
@@ -113,7 +113,7 @@ class TurnRun:
         try:
             access, _ = await both(context.project_access(turn.sender), context.model_key.renew())
         except Refusal as refusal:
-            self._driver.end_turn(failure=Failure(code=refusal.code, message=refusal.detail))
+            self._driver.end_turn(failure=refusal.failure)
             return
         self._state.quota_tokens, self._state.quota = access.tokens_left, access.quota
         env = context.environment(access.variables | access.secrets, turn.author)

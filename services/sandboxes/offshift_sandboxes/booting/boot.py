@@ -13,7 +13,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from offshift_chassis.mirror import GitFailure, Start
+from offshift_chassis.git import GitFailure
+from offshift_chassis.mirror import Start
+from offshift_chassis.tasks import both
 from offshift_contracts.boots import ProjectAccess
 from offshift_contracts.ids import derived_id
 from offshift_contracts.reports import BootPlanned, BootStepStarted, CheckedOut, SandboxReady
@@ -23,7 +25,6 @@ from offshift_sandboxes.agents.endings import describe_exit
 from offshift_sandboxes.agents.install import InstallFailed, install, is_installed
 from offshift_sandboxes.backends.runtime import sandbox_owner
 from offshift_sandboxes.booting.plans import SUBMODULES, Plan, Step, missing_secrets, plan_of
-from offshift_sandboxes.both import both
 from offshift_sandboxes.context import Context, Fatal, git_identity
 from offshift_sandboxes.programs import JobFailed
 from offshift_supervisor import layout
