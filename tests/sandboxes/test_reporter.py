@@ -3,7 +3,7 @@ import pytest
 from offshift_contracts.limits import EVENT_TEXT_CHARACTERS
 from offshift_contracts.reports import SandboxReady
 from offshift_contracts.transcript import Output, Text, ToolResult
-from offshift_sandboxes.neighbours import CONSIDERATE_BYTES, Neighbours
+from offshift_sandboxes.pacing import CONSIDERATE_BYTES, Pacing
 from offshift_sandboxes.record import Record
 from offshift_sandboxes.reporter import BATCH_BYTES, Reporter
 
@@ -40,13 +40,13 @@ def test_a_long_message_is_cut_and_leaves_no_part_of_a_secret(message, kept):
 
 
 def test_a_flood_comes_in_small_batches_only_while_a_neighbour_is_quietly_at_work():
-    neighbours = Neighbours()
+    pacing = Pacing()
 
     def flood():
-        return neighbours.batch_bytes("flood", is_working=True, backlog=BATCH_BYTES)
+        return pacing.batch_bytes("flood", is_working=True, backlog=BATCH_BYTES)
 
     sizes = []
     for is_working, backlog in ((False, 0), (True, 0), (True, BATCH_BYTES)):
-        neighbours.batch_bytes("other", is_working=is_working, backlog=backlog)
+        pacing.batch_bytes("other", is_working=is_working, backlog=backlog)
         sizes.append(flood())
     assert sizes == [BATCH_BYTES, CONSIDERATE_BYTES, BATCH_BYTES]

@@ -19,7 +19,7 @@ from offshift_sandboxes.broker.upstream import Upstream
 from offshift_sandboxes.browser_tools import BrowserToolList
 from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.model_key import ModelKey
-from offshift_sandboxes.neighbours import Neighbours
+from offshift_sandboxes.pacing import Pacing
 from offshift_sandboxes.programs import Programs
 from offshift_sandboxes.record import Record
 from offshift_sandboxes.reporter import Reporter
@@ -49,7 +49,7 @@ class HostContext:
     prebuilds: Prebuilds
     kept: KeptCheckouts
     browser_tools: BrowserToolList = field(default_factory=BrowserToolList)
-    neighbours: Neighbours = field(default_factory=Neighbours)
+    pacing: Pacing = field(default_factory=Pacing)
 
 
 @dataclass(frozen=True)

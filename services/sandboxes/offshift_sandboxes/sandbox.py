@@ -16,7 +16,7 @@ from offshift_contracts.hosting import Lease, SyncSandbox, Turn
 from offshift_contracts.message import Event
 from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import ErrorReported, SandboxClosed
-from offshift_contracts.values import Cause, Failure
+from offshift_contracts.values import Cause
 from offshift_sandboxes.backends.interface import StartFailed
 from offshift_sandboxes.booting.boot import Boot, StepFailed
 from offshift_sandboxes.booting.spares import Spares
@@ -95,7 +95,7 @@ class Sandbox:
             await self._sync()
         finally:
             living.cancel()
-            self._host.neighbours.forget(self._directory.sandbox)
+            self._host.pacing.forget(self._directory.sandbox)
             self._spares.discard_copies_of(self._context)
             await asyncio.wait([living])
 
@@ -105,7 +105,7 @@ class Sandbox:
             reporter.due.clear()
             self._save()
             is_working = bool(record.turn and not record.turn.over)
-            most = self._host.neighbours.batch_bytes(directory.sandbox, is_working=is_working, backlog=reporter.backlog)
+            most = self._host.pacing.batch_bytes(directory.sandbox, is_working=is_working, backlog=reporter.backlog)
             began = time.monotonic()
             assignment = await self._host.bus.ask(
                 SyncSandbox(
@@ -126,7 +126,7 @@ class Sandbox:
                 self._obey_stop()
                 self._programs.changed()
             self._note_idleness()
-            await self._host.neighbours.give_way(reporter.backlog, time.monotonic() - began)
+            await self._host.pacing.give_way(reporter.backlog, time.monotonic() - began)
             if not record.reports:
                 await pause(reporter.due, lease.seconds / 3)
 
@@ -221,7 +221,7 @@ class Sandbox:
         except Refusal as refusal:
             if not self._record.ready:
                 raise
-            self._driver.end_turn(failure=Failure(code=refusal.code, message=refusal.detail), kill_all=True)
+            self._driver.end_turn(failure=refusal.failure, kill_all=True)
 
     async def _boot_and_take_turns(self, boot: Boot) -> None:
         is_running = self._is_running

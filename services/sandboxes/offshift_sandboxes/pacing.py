@@ -8,7 +8,7 @@ CONSIDERATE_BYTES = 24 * 1024
 LONGEST_REST_SECONDS = 0.02
 
 
-class Neighbours:
+class Pacing:
     def __init__(self) -> None:
         self._quiet: set[str] = set()
         """Those whose agent is at work, and that have little to report."""
