@@ -1,18 +1,14 @@
 """Git on the host. It never prompts, ends with its caller, and reads no personal configuration."""
 
-import asyncio
-import fcntl
 import os
 import signal
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from offshift_chassis.network import NetworkSettings
 from offshift_chassis.spawning import run_program
-from offshift_chassis.tasks import backoff
 from offshift_contracts import limits
 from offshift_contracts.values import Failure
 
@@ -101,12 +97,3 @@ def make_bare(directory: Path, object_format: str) -> None:
         "[core]\nrepositoryFormatVersion = 1\nbare = true\nsharedRepository = 0644\n"
         f"[extensions]\nobjectFormat = {object_format}\n"
     )
-
-
-async def take_lock(file: IO[str], kind: int) -> None:
-    """Wait for `flock`. The lock ends with the file, or with the last process that has it."""
-    for delay in backoff(0.005, 0.1):
-        with suppress(BlockingIOError):
-            fcntl.flock(file, kind | fcntl.LOCK_NB)
-            return
-        await asyncio.sleep(delay)

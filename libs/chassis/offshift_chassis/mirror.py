@@ -14,13 +14,12 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from offshift_chassis.git import GitError, GitFailure, git, make_bare, take_lock
+from offshift_chassis.git import GitError, GitFailure, git, make_bare
 from offshift_chassis.listing import HEADS, PUBLISHED, TAGS, Listing, list_refs
+from offshift_chassis.locks import take_lock
 from offshift_chassis.remote import Remote
 from offshift_contracts.access import GitCredential
 from offshift_contracts.values import Cause
-
-__all__ = ["GitFailure", "Mirror", "Start"]
 
 MOST_PACKS = 40
 LEFTOVERS = ("*.lock", "objects/pack/tmp_*", "objects/pack/.tmp-*", "objects/pack/*.keep")

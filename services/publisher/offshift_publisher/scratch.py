@@ -10,7 +10,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from offshift_chassis.git import GitError, git, make_bare, take_lock
+from offshift_chassis.git import GitError, git, make_bare
+from offshift_chassis.locks import take_lock
 from offshift_chassis.mirror import Mirror
 from offshift_contracts.values import Author
 

@@ -1,7 +1,7 @@
-import asyncio
 import fcntl
 
 from offshift_chassis.consumer import consume
+from offshift_chassis.locks import take_lock
 from offshift_chassis.service import Service
 from offshift_chassis.tasks import every
 from offshift_contracts import subjects
@@ -48,8 +48,4 @@ async def _become_owner(service: Service) -> None:
     """One process at a time is the host of a state directory. Another stands by."""
     host_directory().mkdir(mode=0o700, exist_ok=True)
     lock = service.resources.enter_context((host_directory() / "owner").open("w"))
-    while True:
-        try:
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            await asyncio.sleep(0.2)
+    await take_lock(lock, fcntl.LOCK_EX)
