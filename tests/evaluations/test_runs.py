@@ -69,6 +69,32 @@ def test_a_run_fails_and_each_answer_of_its_fix_is_verified_by_all_scenarios(sta
     assert project.ended(project.get("runs")["runs"][0]["run"])["error_code"] == "quota_exceeded"
 
 
+def test_a_run_tries_the_newest_commit_though_the_sandbox_was_ready(make_project):
+    project = make_project(shows("cake", "Cake costs 3"))
+    project.post("sandbox/boot")
+    wait_until(lambda: project.get("sandbox")["state"] == "ready")
+    newest = project.repository.commit({"pages/cake": "Cake costs 3"})
+    run = project.ended(project.post("runs")["run"])
+    assert (run["status"], run["commit"]) == ("passed", newest)
+
+
+def test_a_key_starts_one_run_or_fix_and_is_refused_with_other_options(stack, model, make_project):
+    project = make_project(shows("cake", "Cake costs 3"), agent="claude")
+
+    def started(path, body, other):
+        replies = [
+            stack.api.post(f"{project.path}/{path}", json=each, headers={"Idempotency-Key": "one"})
+            for each in (body, body, other)
+        ]
+        assert [reply.status_code for reply in replies] == [201, 201, 409]
+        assert replies[-1].json()["code"] == "idempotency_key_reused"
+        return replies[0].json()
+
+    run = project.ended(started("runs", {}, {"at_once": 2})["run"])["run"]
+    fix = started(f"runs/{run}/fix", {"hint": model.script(Say("No."))}, {"hint": "Another"})["session"]
+    assert (len(project.get("runs")["runs"]), len(stack.wait(fix)["prompts"])) == (1, 1)
+
+
 def test_a_run_says_why_it_has_no_browser_to_use(stack, make_project):
     project = make_project(shows("tea", "4"))
     stack.cli("account", "set", project.name, "ana", input="made-up-password", check=True)

@@ -49,6 +49,8 @@ def test_the_coding_agent_mends_a_boot_in_two_tries_and_its_install_change_boots
     assert "failed to boot in an offshift sandbox" in json.dumps(model.requests_for(first)[0].body["system"])
     assert project.repository.branches() == ["main"]
     assert project.cli("accept", view["fix"]["session"])["fix"]["accepted"]
+    stack.send(view["fix"]["session"], model.script(Say("Nothing more.")))
+    assert not project.sandbox["fix"]["accepted"]
 
     branch = project.cli("install")["install"]["branch"]
     added = project.repository.git("diff", "--name-only", "main", branch).split()

@@ -117,11 +117,11 @@ class RunOptions(Model):
     at_once: Annotated[int, Field(ge=1, le=4)] = Field(
         default=1, description="Recorded scenarios side by side. They share the app and its data."
     )
-    boot: bool = Field(default=False, description="Boot the newest commit, even if the project's sandbox is ready.")
+    boot: bool = Field(default=False, description="Boot anew, even if the sandbox is ready on the newest commit.")
 
 
 class StartRun(EvaluationsRequest[RunView], RunOptions):
-    """The caller chooses `run`, the id. A repeated id starts nothing."""
+    """The caller chooses `run`, the id. A repeated id starts nothing, and is refused with other options."""
 
     run: Id
 
@@ -175,6 +175,7 @@ class RunRequested(RunEvent):
     options: RunOptions
     wait_seconds: float
     verifies: Verifying | None = None
+    asked_as: Id | None = Field(default=None, description="A digest of the options as given, to tell a repeat by.")
 
 
 class RunAwaitsSandbox(RunEvent):

@@ -92,6 +92,7 @@ class BootProject(ChangeProjectSandbox):
 
     fresh: bool = False
     if_needed: bool = Field(default=False, description="Leave one that is booting, ready or being helped.")
+    newest: bool = Field(default=False, description="But replace a ready one if the default branch has moved on.")
 
 
 class StopProjectSandbox(ChangeProjectSandbox):

@@ -25,7 +25,8 @@ async def start(service: Service) -> None:
     await library.start()
     shared = Shared(bus, service.tasks, logs, outbox, library, Toolboxes(bus))
     ScenarioRequests(bus, shared.library).register()
-    runs, explorations = await start_runs(shared, settings.run_wait_seconds), await start_explorations(shared)
+    explorations = await start_explorations(shared)
+    runs = await start_runs(shared, explorations, settings.run_wait_seconds)
 
     async def rebuild_views(request: RebuildViews, sender: str) -> Done:
         await bus.ask(Authorize(person=request.person, action="operate"))

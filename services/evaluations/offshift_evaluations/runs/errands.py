@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from offshift_chassis.errands import first_prompt
 from offshift_contracts.commands import StartSession
-from offshift_contracts.evaluations import FixRun, ModelChoice, Result
+from offshift_contracts.evaluations import FixOptions, FixRun, ModelChoice, Result
 from offshift_contracts.events import Errand
+from offshift_contracts.ids import derived_id
 from offshift_contracts.limits import keep_start
 from offshift_evaluations.runs.describe import failing_step
 from offshift_evaluations.runs.runs import LOG_PREFIX
@@ -70,7 +71,7 @@ def fix_session(state: Run, request: FixRun) -> StartSession:
     return StartSession(
         person=request.person,
         session=request.session,
-        prompt=first_prompt(request.session),
+        prompt=derived_id(request.session, FixOptions(**dict(request)).model_dump_json()),
         reply_to=FIX_PREFIX + state.asked.run,
         text="\n\n".join(filter(None, parts)),
         target=state.asked.project,

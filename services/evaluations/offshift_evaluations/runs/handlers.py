@@ -10,6 +10,7 @@ from offshift_chassis.bus import Bus, describe
 from offshift_contracts import evaluations as requests
 from offshift_contracts.access import Permission
 from offshift_contracts.evaluations import ModelChoice, RunOptions, RunView
+from offshift_contracts.ids import derived_id
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import ProjectSettings
 from offshift_contracts.scenarios import Scenario
@@ -35,12 +36,11 @@ class RunRequests:
 
     async def _start(self, request: requests.StartRun, sender: str) -> RunView:
         project = await require(self._bus, request.person, request.project, "run_session")
-        state = await self._runs.read(request.run)
+        state, given = await self._runs.read(request.run), RunOptions(**dict(request))
+        asked_as = derived_id(given.model_dump_json())
         if not state.request:
             models = dict.fromkeys(_settled(each, project.settings) for each in request.models or [ModelChoice()])
-            options = RunOptions(**dict(request)).but(
-                models=tuple(models), judge=_settled(request.judge, project.settings)
-            )
+            options = given.but(models=tuple(models), judge=_settled(request.judge, project.settings))
             requested = requests.RunRequested(
                 run=request.run,
                 project=project.project,
@@ -49,11 +49,14 @@ class RunRequests:
                 scenarios=_chosen((await self._library.read(project.id)).scenarios, options),
                 options=options,
                 wait_seconds=self._wait_seconds,
+                asked_as=asked_as,
             )
             state = await self._runs.decide(
                 request.run, lambda it: it.request(requested), actor=request.person, cause=request.message_name
             )
-        return await self._view(_in_project(state, project.id))
+        if _in_project(state, project.id).asked.asked_as != asked_as:
+            raise _key_reused(f"run {request.run}")
+        return await self._view(state)
 
     async def _list(self, request: requests.ListRuns, sender: str) -> requests.RunList:
         project = await require(self._bus, request.person, request.project, "read_project")
@@ -85,6 +88,10 @@ class RunRequests:
             await self._bus.ask(fix_session(state, request.but(**dict(choice))))
         except ValidationError as error:
             raise Refusal("invalid_request", describe(error)) from None
+        except Refusal as refusal:
+            if refusal.code != "session_exists":
+                raise
+            raise _key_reused(f"session {request.session}") from None
         state = await self._runs.decide(
             request.run, lambda it: it.fix_started(request.session), actor=request.person, cause=request.message_name
         )
@@ -97,6 +104,11 @@ class RunRequests:
     async def _view(self, state: Run) -> RunView:
         verifies = state.asked.verifies
         return run_view(state, tuple(case_views(state, await self._runs.read(verifies.run) if verifies else None)))
+
+
+def _key_reused(started: str) -> Refusal:
+    detail = f"this request's key already started {started} with other options; use a new key"
+    return Refusal("idempotency_key_reused", detail, HTTPStatus.CONFLICT)
 
 
 def _in_project(state: Run, project_id: str) -> Run:

@@ -12,6 +12,7 @@ from offshift_contracts.project_sandbox import BootProject, GetProjectSandbox
 from offshift_contracts.values import Failure
 from offshift_contracts.views import SandboxState
 from offshift_evaluations.access import is_deleted, scrubbed
+from offshift_evaluations.explorations.explorations import Explorations
 from offshift_evaluations.runs.errands import verify_session
 from offshift_evaluations.runs.rules import PROJECT_DELETED, SANDBOX_STOPPED, Decision
 from offshift_evaluations.runs.runs import Runs
@@ -19,15 +20,14 @@ from offshift_evaluations.runs.state import Run
 
 
 class Waiting:
-    def __init__(self, bus: Bus, runs: Runs) -> None:
-        self._bus, self._runs = bus, runs
+    def __init__(self, bus: Bus, runs: Runs, explorations: Explorations) -> None:
+        self._bus, self._runs, self._explorations = bus, runs, explorations
 
     async def begin(self, state: Run) -> None:
         asked = state.asked
         if state.stage == "requested":
-            boot = BootProject(
-                person=asked.person, project=asked.project, request=state.own_boot, if_needed=not asked.options.boot
-            )
+            boot = BootProject(person=asked.person, project=asked.project, request=state.own_boot)
+            boot = boot.but(if_needed=not asked.options.boot, newest=not await self._is_shared(state))
             await (self._bus.ask(verify_session(state)) if asked.verifies else self._bus.ask(boot))
         state = await self._runs.decide(asked.run, Decision.await_sandbox, cause="boot")
         if state.has_ended and asked.verifies:
@@ -55,6 +55,13 @@ class Waiting:
     async def tick(self) -> None:
         for run in await self._runs.overdue(datetime.now(UTC)):
             await self._runs.decide(run, Decision.tick, cause="deadline")
+
+    async def _is_shared(self, state: Run) -> bool:
+        """Whether replacing the project's sandbox would end an exploration or another run."""
+        project = state.asked.project_id
+        runs = [await self._runs.read(run) for run in await self._runs.under_way(project)]
+        is_running = any(run.stage == "running" and not run.asked.verifies for run in runs)
+        return is_running or bool(await self._explorations.open_in(project))
 
     async def _look(self, state: Run) -> None:
         asked = state.asked

@@ -1,6 +1,7 @@
 """Wires the runs into the evaluations service."""
 
 from offshift_chassis.tasks import every
+from offshift_evaluations.explorations.explorations import Explorations
 from offshift_evaluations.runs.agent_tools import AgentTools
 from offshift_evaluations.runs.dispatch import Dispatcher
 from offshift_evaluations.runs.errands import AGENT, JUDGE
@@ -16,11 +17,11 @@ from offshift_evaluations.shared import Shared
 LONGEST_TICK_SECONDS = 15
 
 
-async def start_runs(shared: Shared, wait_seconds: float) -> Runs:
+async def start_runs(shared: Shared, explorations: Explorations, wait_seconds: float) -> Runs:
     """Call it before `bus.serve`."""
     bus, runs = shared.bus, Runs(shared)
     await runs.start()
-    waiting, replays, tools = Waiting(bus, runs), Replays(bus, runs), AgentTools(bus, runs)
+    waiting, replays, tools = Waiting(bus, runs, explorations), Replays(bus, runs), AgentTools(bus, runs)
     shared.toolboxes.add(AGENT, tools)
     shared.toolboxes.add(JUDGE, JudgeTools(runs))
     RunRequests(bus, runs, shared.library, wait_seconds).register()

@@ -56,8 +56,7 @@ def evaluation_routes(bus: Bus) -> APIRouter:
     @router.post("/runs", status_code=HTTPStatus.CREATED)
     async def start_run(sender: SentBy, project: Name, body: NewRun | None = None) -> RunView:
         """Run scenarios in the project's sandbox, which is booted if need be."""
-        options = body or NewRun()
-        run = derived_id(*sender, project, options.model_dump_json())
+        run, options = derived_id(*sender, project), body or NewRun()
         return await bus.ask(evaluations.StartRun(person=sender.person, project=project, run=run, **dict(options)))
 
     @router.get("/runs")
@@ -79,8 +78,7 @@ def evaluation_routes(bus: Bus) -> APIRouter:
     @router.post("/runs/{run}/fix", status_code=HTTPStatus.CREATED)
     async def fix_run(sender: SentBy, project: Name, run: Id, body: NewFix | None = None) -> evaluations.RunFixView:
         """Start a session from the run's failures. Each change that it makes is verified by a run of all scenarios."""
-        options = body or NewFix()
-        session = derived_id(*sender, run, options.model_dump_json())
+        session, options = derived_id(*sender, run), body or NewFix()
         return await bus.ask(
             evaluations.FixRun(person=sender.person, project=project, run=run, session=session, **dict(options))
         )

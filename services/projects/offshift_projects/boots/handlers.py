@@ -3,23 +3,30 @@
 from collections.abc import Callable
 
 from offshift_chassis.bus import Bus
+from offshift_chassis.git import GitError, GitFailure
+from offshift_chassis.home import state_directory
+from offshift_chassis.listing import list_refs
+from offshift_chassis.remote import Remote
 from offshift_contracts import project_sandbox as requests
 from offshift_contracts.access import Permission
 from offshift_contracts.commands import GetSession
 from offshift_contracts.problems import Refusal
 from offshift_contracts.project_sandbox import ChangeProjectSandbox, ProjectSandboxView
+from offshift_contracts.values import Cause
 from offshift_projects.boots.describe import sandbox_view
 from offshift_projects.boots.rules import Decision
 from offshift_projects.boots.sandboxes import ProjectSandboxes
 from offshift_projects.boots.state import ProjectSandbox
+from offshift_projects.keys import Keys
 from offshift_projects.projects import Projects
 from offshift_projects.state import Project
 from offshift_projects.values import Values
 
 
 class SandboxRequests:
-    def __init__(self, bus: Bus, projects: Projects, values: Values, sandboxes: ProjectSandboxes) -> None:
+    def __init__(self, bus: Bus, projects: Projects, values: Values, keys: Keys, sandboxes: ProjectSandboxes) -> None:
         self._bus, self._projects, self._values, self._sandboxes = bus, projects, values, sandboxes
+        self._keys = keys
 
     def register(self) -> None:
         self._bus.on(requests.GetProjectSandbox, self._get, senders={"gateway", "evaluations"})
@@ -35,13 +42,29 @@ class SandboxRequests:
 
     async def _boot(self, request: requests.BootProject, sender: str) -> ProjectSandboxView:
         project = await self._require(request, "run_session")
-        seen = await self._view(request.person, await self._sandboxes.read(project.id)) if request.if_needed else None
+        state = await self._sandboxes.read(project.id)
+        seen = await self._view(request.person, state) if request.if_needed else None
+        if seen and request.newest and seen.state == "ready" and await self._is_behind(request.person, project, state):
+            seen = seen.but(state="stopped")
 
         def boot(decision: Decision) -> None:
             if not seen or decision.state.needs_boot(seen):
                 decision.boot(request.request, request.person, fresh=request.fresh)
 
         return await self._decide(request, project, boot)
+
+    async def _is_behind(self, person: str, project: Project, state: ProjectSandbox) -> bool:
+        """A fix that is not yet published keeps its commit."""
+        if not state.boot or (state.fix and not state.is_published):
+            return False
+        repository = project.settings.repository
+        remote = Remote(repository, await self._keys.git_credential(repository), state_directory() / "known_hosts")
+        try:
+            listing = await list_refs(remote)
+            newest = listing.refs.get(listing.find_default() or "")
+        except (GitError, GitFailure) as error:
+            raise Refusal(Cause.CLONE_FAILED, f"the repository's newest commit is not known: {error}") from None
+        return newest != (await self._bus.ask(GetSession(person=person, session=state.boot.session))).base
 
     async def _stop(self, request: requests.StopProjectSandbox, sender: str) -> ProjectSandboxView:
         project = await self._require(request, "run_session")
@@ -96,4 +119,8 @@ class SandboxRequests:
             except Refusal as refusal:
                 if refusal.code != "session_not_found":
                     raise
+        if state.fix and state.fix.accepted:
+            # As when a boot starts from it: a follow-up may have changed the work since it was read.
+            prompts = (await self._bus.ask(GetSession(person=person, session=state.fix.session))).prompts
+            state = state.but(fix=state.fix.but(accepted=len(prompts) == 1))
         return sandbox_view(state, self._sandboxes.most_tries, live)

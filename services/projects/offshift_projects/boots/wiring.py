@@ -34,7 +34,7 @@ async def start_boots(
     sandboxes = ProjectSandboxes(store, models, help_tries)
     assistant = Assistant(bus, projects, values, sandboxes)
     assistant.register()
-    SandboxRequests(bus, projects, values, sandboxes).register()
+    SandboxRequests(bus, projects, values, keys, sandboxes).register()
     bus.on(LookAtBoot, Look(projects, keys).at_boot, senders={"gateway"})
     await Dispatcher(bus, projects, sandboxes).start()
     await News(bus, projects, sandboxes).start()
