@@ -25,6 +25,7 @@ def kinds_in(text):
     ("text", "kind"),
     [
         (f"ghp_{made_up(36)}", "a GitHub token"),
+        (f"ghs_4711_{made_up(37)}.{made_up(350)}.{made_up(86)}", "a GitHub token"),
         (f"AKIA{made_up(16, string.ascii_uppercase)}", "an AWS access key"),
         (f"sk-ant-api03-{made_up(95)}", "an Anthropic key"),
         (f"sk_live_{made_up(24)}", "a Stripe key"),
@@ -32,7 +33,7 @@ def kinds_in(text):
         (private_key("\r\n"), "a private key"),
         (private_key("\\n"), "a private key"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_credential_is_known_by_its_shape(text, kind):
     assert kinds_in(f'token = "{text}"\n') == [kind]

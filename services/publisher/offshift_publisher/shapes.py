@@ -12,6 +12,7 @@ _SHAPES = [
     (kind, re.compile(pattern))
     for kind, pattern in (
         ("a GitHub token", rb"gh[pousr]_([A-Za-z0-9]{36})" + _END),
+        ("a GitHub token", rb"ghs_\d{1,12}_([\w-]{10,400}\.[\w-]{10,800}\.[\w-]{20,700})"),
         ("a GitHub token", rb"github_pat_([A-Za-z0-9]{22}_[A-Za-z0-9]{59})" + _END),
         ("a GitLab token", rb"glpat-([A-Za-z0-9_-]{20,300})"),
         ("an AWS access key", rb"AKIA([A-Z2-7]{16})" + _END),
