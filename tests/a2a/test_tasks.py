@@ -175,6 +175,13 @@ def test_a_caller_sees_only_the_tasks_of_its_own_projects(stack, make_repository
     assert list(map(bool, kept)) == [False, True, True]
 
 
+def test_a_receiver_that_answers_410_is_not_kept(wire, make_repository, receiver):
+    receiver.statuses = [410]
+    task = wire.send(message("true", make_repository()), taskPushNotificationConfig={"url": receiver.url})
+    receiver.wait()
+    wait_until(lambda: wire.result("tasks/pushNotificationConfig/list", id=task["id"]) == [])
+
+
 def test_a_push_address_is_checked_before_anything_starts(stack, wire, make_repository, receiver):
     before = stack.api.get("/api/v1/sessions").json()["sessions"][:1]
     # Only 127.0.0.1 is listed.

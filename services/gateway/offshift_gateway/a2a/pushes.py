@@ -134,4 +134,9 @@ class Pushes:
             raise GiveUp(refusal.detail) from None
         if push.pause in (None, progress.pause):
             body = push_body(await tasks.whole(progress), is_v03=config.is_v03)
-            await self._receivers.post(config.url, listener.person, job.id, body, config.headers)
+            try:
+                await self._receivers.post(config.url, listener.person, job.id, body, config.headers)
+            except GiveUp:
+                # A 410 asks for no more calls of any kind.
+                await self.delete(listener, config.id)
+                raise
