@@ -98,3 +98,22 @@ async def test_a_retry_comes_when_it_is_due_without_a_poll(database, replica, mo
 
     await (await replica(handler, [0.2])).add("job", b"")
     await all_finished(database)
+
+
+async def test_a_finished_job_is_forgotten_a_month_after_it_was_last_added(database, replica):
+    async def handler(job):
+        if job.id == "unfinished":
+            raise TryAgain("not now")
+
+    queue = await replica(handler, [3600])
+    for name in ("old", "repeated", "recent"):
+        await queue.add(name, b"")
+    await all_finished(database)
+    await queue.add("unfinished", b"")
+    await database.rows(
+        "UPDATE jobs SET kept_since = now() - (CASE id WHEN 'recent' THEN 29 ELSE 31 END) * interval '1 day'"
+    )
+    await queue.add("repeated", b"")
+    await queue.prune()
+    left = await database.rows("SELECT id FROM jobs ORDER BY id")
+    assert [row["id"] for row in left] == ["recent", "repeated", "unfinished"]

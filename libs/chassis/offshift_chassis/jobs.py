@@ -6,7 +6,7 @@ A job runs again if its replica dies before recording the end, so its effect mus
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import structlog
 
@@ -15,6 +15,7 @@ from offshift_chassis.bus import Bus
 from offshift_chassis.database import Database
 from offshift_chassis.delays import State, report_delay
 from offshift_chassis.tasks import Tasks, every, when_available
+from offshift_contracts import subjects
 from offshift_contracts.problems import Unavailable
 
 log = structlog.get_logger()
@@ -26,8 +27,12 @@ POLL_SECONDS = 2
 BATCH = 16
 RUNNING_PER_LANE = 32
 RUNNING = 512
+PRUNE_SECONDS = 3600
+# An event stays in the outbox for one retention, and may then be sent to the stream for another.
+KEEP_SECONDS = 2 * subjects.EVENT_RETENTION_SECONDS + 2 * 24 * 3600
 
-# A finished job keeps its row, without payload or due time, so that adding it again does nothing.
+# A finished job keeps its row, without payload or due time, so that adding it again does nothing. The row goes
+# `KEEP_SECONDS` after its end or its last repeat.
 _SCHEMA = """
 CREATE TABLE jobs (
     queue text, id text, lane text NOT NULL, payload bytea, attempts int NOT NULL DEFAULT 0,
@@ -41,6 +46,10 @@ ALTER TABLE jobs ADD number bigint GENERATED ALWAYS AS IDENTITY;
 CREATE INDEX ON jobs (queue, lane, number) WHERE due_at IS NOT NULL
 """
 _SESSIONS = "ALTER TABLE jobs ADD session text NOT NULL DEFAULT '', ADD added_at timestamptz NOT NULL DEFAULT now()"
+_KEEPING = """
+ALTER TABLE jobs ADD kept_since timestamptz NOT NULL DEFAULT now();
+CREATE INDEX ON jobs (queue, kept_since) WHERE due_at IS NULL
+"""
 
 UNFINISHED = metrics.Level("offshift_jobs", "Stored jobs that are not done")
 OLDEST = metrics.Level("offshift_oldest_job_seconds", "The age of the oldest job that is not done")
@@ -108,17 +117,19 @@ class Jobs:
     async def start(self, tasks: Tasks, bus: Bus | None = None) -> None:
         """With `bus`, `offshift why` hears of each session's jobs that fail."""
         self._bus = bus
-        await self._database.migrate("jobs", [_SCHEMA, _NUMBERS, _SESSIONS])
+        await self._database.migrate("jobs", [_SCHEMA, _NUMBERS, _SESSIONS, _KEEPING])
         for result in ("done", "retrying", "given_up"):
             metrics.JOB_ATTEMPTS.labels(**self._labels, result=result)
         metrics.read_at_scrape(f"{self._database.schema}_{self._queue}", self._levels)
         tasks.spawn(every(POLL_SECONDS, lambda: self._start_due(tasks), self._wake))
         tasks.spawn(every(CLAIM_SECONDS / 4, self._renew_claims))
+        tasks.spawn(self._prune_for_ever())
 
     async def add(self, job_id: str, payload: bytes, lane: str = "", *, session: str = "") -> None:
         """Only so many jobs of one lane run at once, so a slow lane leaves room for the others."""
         await self._database.rows(
-            "INSERT INTO jobs (queue, id, lane, payload, session) VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
+            "INSERT INTO jobs (queue, id, lane, payload, session) VALUES (%s, %s, %s, %s, %s)"
+            " ON CONFLICT (queue, id) DO UPDATE SET kept_since = now() WHERE jobs.due_at IS NULL",
             [self._queue, job_id, lane, payload, session],
         )
         self._wake.set()
@@ -126,6 +137,17 @@ class Jobs:
     async def is_busy(self, lane: str) -> bool:
         unfinished = "SELECT FROM jobs WHERE queue = %s AND lane = %s AND due_at IS NOT NULL"
         return bool((await self._database.rows(f"SELECT EXISTS ({unfinished})", [self._queue, lane]))[0]["exists"])
+
+    async def prune(self) -> None:
+        await self._database.rows(
+            "DELETE FROM jobs WHERE queue = %s AND due_at IS NULL AND kept_since < now() - make_interval(secs => %s)",
+            [self._queue, KEEP_SECONDS],
+        )
+
+    async def _prune_for_ever(self) -> NoReturn:
+        # Not at once: after an old backup is restored, its last events all come again.
+        await asyncio.sleep(PRUNE_SECONDS)
+        await every(PRUNE_SECONDS, self.prune)
 
     async def _levels(self) -> AsyncIterator[metrics.Reading]:
         [row] = await self._database.rows(
@@ -194,7 +216,7 @@ class Jobs:
 
     async def _finish(self, job: Job, error: str | None) -> None:
         await self._database.rows(
-            "UPDATE jobs SET payload = NULL, due_at = NULL, claimed_until = NULL, last_error = %s"
+            "UPDATE jobs SET payload = NULL, due_at = NULL, claimed_until = NULL, last_error = %s, kept_since = now()"
             " WHERE queue = %s AND id = %s",
             [error, self._queue, job.id],
         )
