@@ -114,7 +114,7 @@ def _(call):
 
 @operation("pulls/create", needs=("pull_requests",))
 def _(call):
-    hosted, head, base, is_draft = call.repository, call.body["head"], call.body["base"], call.body.get("draft")
+    hosted, head, base, is_draft = call.repository, call.body["head"], call.body["base"], call.body.get("draft", False)
     if not {head, base} <= set(hosted.git.branches()) or not 0 < len(call.body["title"]) <= 256:
         raise Violation("a pull request needs two branches and a title")
     if any((pull.head, pull.base, pull.state) == (head, base, "open") for pull in hosted.pulls):

@@ -105,11 +105,19 @@ def test_after_a_crash_the_pull_request_is_adopted_and_the_right_is_checked_agai
     assert publish_again(stack, sessions[1])["pull_request"] == refused.pulls[0].url
 
 
-def test_where_drafts_are_refused_the_branch_stays_and_a_persons_pull_request_is_adopted(stack, host):
+def test_where_drafts_are_refused_an_ordinary_one_is_opened(stack, host):
     hosted = host(takes_drafts=False)
+    view = stack.wait(stack.start(hosted.name, "echo a > a.txt"))
+    [pull] = hosted.pulls
+    assert (view["outcome"], view["pull_request"], pull.is_draft) == ("completed", pull.url, False)
+    assert pull.body.startswith("Read this as a draft")
+
+
+def test_where_it_is_refused_the_branch_stays_and_a_persons_pull_request_is_adopted(stack, github, host):
+    hosted = host()
+    github.script(Outage(422), when=creating(hosted))
     view = stack.wait(session := stack.start(hosted.name, "echo a > a.txt"))
     assert (view["outcome"], view["error_code"], view["pull_request"]) == ("failed", "pull_request_refused", None)
-    assert f"{hosted.url}/compare/main...{view['branch']}" in view["error"]
     assert hosted.git.read(view["branch"], "a.txt") == "a\n"
 
     pull = hosted.add_issue("Mine", "My own words.", head=view["branch"])

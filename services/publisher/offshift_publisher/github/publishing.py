@@ -64,8 +64,6 @@ class GitHubPublisher:
         try:
             wording = await self._wording(name, session, attempt.saved, access.git)
             return pushed.but(pull_request=await _pull_request(pulls, wording, branch, pushed, rules))
-        except GitFailure as failure:
-            return pushed.but(pull_request=failure.failure)
         except (GitHubRefusal, Delayed) as error:
             if isinstance(error, Delayed) and not attempt.is_last:
                 raise

@@ -2,14 +2,13 @@
 
 from http import HTTPStatus
 from typing import NamedTuple
-from urllib.parse import quote
 
-from offshift_chassis.git import GitFailure
-from offshift_chassis.github.api import Api, Delayed, GitHubRefusal, Token
+from offshift_chassis.github.api import Api, Delayed, GitHubRefusal, Json, Token
 from offshift_chassis.github.pulls import PullRequest
 from offshift_chassis.github.settings import GitHubSettings
-from offshift_contracts.values import Cause
 from offshift_publisher.github.wording import Wording
+
+NO_DRAFTS = "Read this as a draft: the repository does not take draft pull requests."
 
 
 class Pulls(NamedTuple):
@@ -36,20 +35,24 @@ class Pulls(NamedTuple):
 
     async def open(self, branch: str, base: str, wording: Wording, follows: PullRequest | None) -> str:
         """The new pull request's address."""
-        wanted = {"head": branch, "base": base, "draft": self.settings.github_drafts}
-        wanted |= {"title": wording.title, "body": wording.new_body(follows)}
+        wanted = {"head": branch, "base": base, "title": wording.title, "body": wording.new_body(follows)}
+        if not self.settings.github_drafts:
+            return await self._create(wanted)
+        try:
+            return await self._create(wanted | {"draft": True})
+        except GitHubRefusal as refusal:
+            if not _says(refusal, "draft pull request"):
+                raise
+        return await self._create(wanted | {"body": f"{NO_DRAFTS}\n\n{wanted['body']}"})
+
+    async def _create(self, wanted: Json) -> str:
         try:
             return str((await self.api.call(self.token, "POST", f"/repos/{self.name}/pulls", wanted))["html_url"])
         except GitHubRefusal as refusal:
-            words = refusal.words.lower() if refusal.status == HTTPStatus.UNPROCESSABLE_ENTITY else ""
-            if "pull request already exists" in words:
+            if _says(refusal, "pull request already exists"):
                 raise Delayed("the pull request exists, and GitHub does not list it yet") from None
-            if "draft" not in words:
-                raise
-        # An ordinary one would summon reviewers and start CI, so that is a person's choice.
-        raise GitFailure(
-            Cause.PULL_REQUEST_REFUSED,
-            f"{branch} is pushed, but {self.name} takes no draft pull requests. Open an ordinary one at "
-            f"{self.settings.github_url}/{self.name}/compare/{quote(base)}...{quote(branch)}?expand=1 "
-            "or set OFFSHIFT_GITHUB_DRAFTS=false.",
-        )
+            raise
+
+
+def _says(refusal: GitHubRefusal, words: str) -> bool:
+    return refusal.status == HTTPStatus.UNPROCESSABLE_ENTITY and words in refusal.words.lower()
