@@ -40,20 +40,22 @@ def test_a_conversation_from_the_request_to_a_stop(driver, bot_stack, model):
     answer, view = driver.reply_with(thread, "Done."), bot_stack.show(session)
     assert "The wall is painted." in answer and (view["pull_request"] or view["branch"]) in answer
     assert bot_stack.events(session, "input_answered")[0]["data"]["answers"][0]["value"] == "blue"
-    assert "hunter2" not in str(bot_stack.events(session))
 
+    driver.deliver(driver.say(thread, "hunter2-too-late"))
+    driver.reply_with(thread, "that question has closed")
     driver.deliver(driver.say(thread, f"Now the door {model.script(for_ever)}"))
     assert for_ever.reached.wait(PATIENCE)
     driver.deliver(driver.stop(thread), times=2)
     driver.reply_with(thread, "Stopped.")
     assert [prompt["outcome"] for prompt in bot_stack.show(session)["prompts"]] == ["completed", "cancelled"]
-    assert len(driver.settled_replies(thread)) == 5
+    assert len(driver.settled_replies(thread)) == 6
+    assert "hunter2" not in str(bot_stack.events(session))
 
     # The bot hears each erased event again, and has nothing to say of them.
     assert "erased the content" in bot_stack.cli("audit", "erase", session, check=True).stdout
     driver.deliver(driver.say(thread, "And the roof"))
     driver.reply_with(thread, "content was erased")
-    assert len(driver.settled_replies(thread)) == 6
+    assert len(driver.settled_replies(thread)) == 7
     assert places_holding(bot_stack, marker) == set()
 
 

@@ -1,4 +1,4 @@
-"""The bot that docs/bots.md shows."""
+"""The bot that docs/bots.md links to."""
 
 import subprocess
 import sys
@@ -9,12 +9,7 @@ from offshift_contracts.projects import AddProject, SetMember
 from tests.bots.world import ask
 from tests.harness import wait_until
 
-DOCS = Path(__file__).parents[2] / "docs"
-EXAMPLE = DOCS / "examples/folder_bot.py"
-
-
-def test_the_page_shows_the_example_as_it_is():
-    assert f"```python\n{EXAMPLE.read_text()}```" in (DOCS / "bots.md").read_text()
+EXAMPLE = Path(__file__).parents[2] / "docs/examples/folder_bot.py"
 
 
 def test_it_answers_a_linked_account_and_refuses_another(stack, make_repository, tmp_path):

@@ -35,6 +35,7 @@ async def test_a_bot_vouches_only_for_its_own_platform(projects, connect, run_se
 
     taken = people.LinkIdentity(person="admin", user="admin", platform="slack", account="u1")
     assert (await refusal_of(projects.gateway, taken)).code == "identity_taken"
+    assert "linked by its id" in (await refusal_of(projects.gateway, taken.but(platform="github"))).detail
     await projects.gateway.ask(people.RemoveUser(person="admin", user="ada"))
     assert (await refusal_of(slack, people.Identify(account="U1"))).code == "unknown_identity"
 

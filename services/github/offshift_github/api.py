@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
 
+from offshift_chassis.bots.platform import Declined
 from offshift_chassis.github.api import Api, Delayed, GitHubRefusal, Json, Token
 from offshift_chassis.github.app import App
 from offshift_chassis.jobs import GiveUp, TryAgain
@@ -52,4 +53,5 @@ class Calls:
                 raise GiveUp(str(refusal)) from None
             if token:
                 self._app.forget(token)
-            raise TryAgain(str(refusal)) from None
+            is_declined = token and refusal.status != HTTPStatus.UNAUTHORIZED
+            raise (Declined if is_declined else TryAgain)(str(refusal)) from None

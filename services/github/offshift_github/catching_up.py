@@ -48,9 +48,16 @@ class CatchingUp:
                 missed.append(listed["id"])
         self._taken.intersection_update(missed)
         for number in reversed(missed):
-            if number not in self._taken:
+            if number in self._taken:
+                continue
+            try:
                 await self._take(number)
                 self._taken.add(number)
+            except GitHubRefusal as refusal:
+                if refusal.status != HTTPStatus.NOT_FOUND:
+                    raise
+                # It must not keep the later ones waiting, and is tried again while it is within the overlap.
+                log.warning("delivery_unreadable", delivery=number, reason=str(refusal))
         await self._database.rows("UPDATE caught_up SET until = greatest(until, %s)", [newest])
 
     async def _take(self, number: int) -> None:

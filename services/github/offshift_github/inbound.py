@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from offshift_chassis.bots.platform import Delivery, Forged
@@ -18,6 +19,8 @@ KINDS: dict[tuple[str, str | None], Kind] = {
     ("issues", "opened"): "opened",
     ("pull_request", "opened"): "opened",
 }
+# GitHub signs no time of sending, so a replay could outlast the record of its key. It repeats for three days at most.
+OLDEST = timedelta(days=7)
 
 
 class Happening(Model):
@@ -28,6 +31,9 @@ class Happening(Model):
     """Of the comment, the review, or else the issue."""
     at: str
     sender: str
+    """The login, which its owner can give up and another can take."""
+    account: str
+    """The sender's id, by which they are linked."""
     text: str
     repository: str
     is_private: bool
@@ -55,7 +61,8 @@ def delivery_of(event: str, payload: Data, label: str) -> Delivery | None:
         id=spoken.get("pull_request_review_id") or spoken["id"],
         at=spoken.get("submitted_at") or spoken["updated_at"],
         sender=payload["sender"]["login"],
-        text=spoken["body"] or "" if kind in ("comment", "opened") else "",
+        account=str(payload["sender"]["id"]),
+        text="" if kind == "label" else spoken["body"] or "",
         repository=repository["full_name"],
         is_private=repository["private"],
         number=issue["number"],
@@ -63,6 +70,8 @@ def delivery_of(event: str, payload: Data, label: str) -> Delivery | None:
         title=issue["title"],
         description=issue["body"] or "",
     )
+    if datetime.now(UTC) - datetime.fromisoformat(happening.at) > OLDEST:
+        return None
     if kind == "label" and not _is_label(payload.get("label"), label):
         return None
     if kind in ("comment", "opened") and "@" not in happening.text:

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Said
 from offshift_chassis.bus import Bus
 from offshift_chassis.github.pulls import PullRequest
+from offshift_chassis.jobs import GiveUp
 from offshift_chassis.markdown import marker
 from offshift_contracts.commands import GetSession
 from offshift_contracts.events import Onto
@@ -60,15 +62,25 @@ class GitHub(Platform):
             is_fork=bool(pull and pull.is_open and pull.is_from_fork),
         )
         return Said(
-            sender=happening.sender,
+            sender=happening.account,
             address=address.model_dump(),
             intent="stop" if words.addressed and prompts.is_stop(words.text) else "ask",
             text=words.text or prompts.whole_issue(happening),
             typed=words.typed,
             addressed=words.addressed,
-            session=await self._session_of(pull, happening.sender) if pull else None,
+            session=await self._session_of(pull, happening.account) if pull else None,
             refusal=None if may_write else f"{happening.sender} has no write access to {happening.repository}",
         )
+
+    async def unreadable(self, delivery: Delivery) -> Said | None:
+        happening = Happening.model_validate(delivery.payload)
+        with suppress(GiveUp):
+            if not (happening.is_private or await self._may_write(happening)):
+                return None
+        is_mentioned = prompts.request_in(happening.text, await self._calls.app_name()) is not None
+        address = Address(repository=happening.repository, number=happening.number, since=happening.at)
+        addressed = is_mentioned or happening.kind == "label"
+        return Said(sender=happening.account, address=address.model_dump(), addressed=addressed)
 
     async def acknowledge(self, delivery: Delivery, said: Said) -> None:
         await self._poster.acknowledge(Address.model_validate(said.address))
@@ -93,7 +105,8 @@ class GitHub(Platform):
 
     async def follow_up(self, delivery: Delivery, said: Said) -> str:
         """With what a "quote reply" quotes, which an answer to a question goes without."""
-        whole = Happening.model_validate(delivery.payload).text
+        happening = Happening.model_validate(delivery.payload)
+        whole = "" if happening.kind == "review" else happening.text
         text = prompts.request_in(whole, await self._calls.app_name()) or said.text
         return "\n\n".join(filter(None, (text, await self._inline_thread(said))))
 
@@ -159,15 +172,15 @@ class GitHub(Platform):
             await self._calls.call(happening.repository, "GET", f"/pulls/{happening.number}")
         )
 
-    async def _session_of(self, pull: PullRequest, sender: str) -> str | None:
+    async def _session_of(self, pull: PullRequest, account: str) -> str | None:
         """The session that opened it. People can edit the body, so the session must agree."""
         if not (named := SESSION_MARKER.search(pull.body or "")):
             return None
         try:
-            person = await self._bus.ask(Identify(account=sender))
+            person = await self._bus.ask(Identify(account=account))
             view = await self._bus.ask(GetSession(person=person.id, session=named[1]))
         except Refusal as refusal:
-            if refusal.status >= 500:
+            if refusal.is_passing:
                 raise
             return None
         # The shell agent would run a reviewer's words as a script.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import aiohttp
 
 from offshift_chassis.bots.calling import client
+from offshift_chassis.bots.platform import Declined
 from offshift_chassis.jobs import GiveUp, TryAgain
 from offshift_contracts.message import Data
 from offshift_linear.settings import LinearSettings
@@ -24,10 +25,6 @@ SPARING_SECONDS = 30
 _NEVER_WORKS = {"INVALID_INPUT", "INPUT_ERROR", "BAD_USER_INPUT"}
 
 
-class Declined(TryAgain):
-    """Linear heard the request and did not carry it out, for a reason that may never pass."""
-
-
 class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
@@ -39,7 +36,7 @@ class Response(NamedTuple):
 
     @property
     def codes(self) -> set[str | None]:
-        return {error.get("extensions", {}).get("code") for error in self.errors}
+        return {(error.get("extensions") or {}).get("code") for error in self.errors}
 
 
 class Api:
@@ -118,7 +115,7 @@ class Api:
 
 def _data_of(response: Response) -> Data:
     """Errors come with any HTTP status, and so does a mutation that did not succeed."""
-    if response.errors:
+    if response.errors and response.status < HTTPStatus.INTERNAL_SERVER_ERROR:
         reason = f"Linear refused the request: {response.errors[0].get('message')}"
         raise GiveUp(reason) if response.codes <= _NEVER_WORKS else Declined(reason)
     data: Data | None = response.body.get("data")

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Said
+from offshift_chassis.bots.platform import Declined, Delivery, Opening, Platform, Post, Said
 from offshift_chassis.jobs import GiveUp
 from offshift_contracts.message import Data
 from offshift_linear import inbound, outbound
-from offshift_linear.api import Api, Declined
+from offshift_linear.api import Api
 from offshift_linear.payloads import AgentSessionEvent
 from offshift_linear.sessions import AgentSessions, activity_id
 from offshift_linear.settings import LinearSettings

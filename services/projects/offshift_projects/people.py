@@ -139,6 +139,12 @@ def _identity_change(state: Directory, request: people.LinkIdentity | people.Unl
         if linked != user:
             raise Refusal("identity_not_found", f"this {platform} account is not linked to {user}", 404)
         return [people.IdentityUnlinked(platform=platform, account=account)]
+    if platform == "github" and not account.isdecimal():
+        detail = (
+            "a GitHub account is linked by its id, a number, since a login can pass to someone else;"
+            " the bot tells whoever mentions it their id"
+        )
+        raise Refusal("invalid_request", detail)
     if linked not in (None, user):
         raise Refusal("identity_taken", f"this {platform} account is linked to {linked}: unlink it first", 409)
     return [] if linked else [people.IdentityLinked(user=user, platform=platform, account=account)]

@@ -11,11 +11,16 @@ from offshift_chassis.jobs import TryAgain
 from offshift_contracts.message import Data
 
 PASSING_ERRORS = {"ratelimited", "fatal_error", "internal_error", "request_timeout", "service_unavailable"}
+# A reply waits for these for as long as it takes, since an operator can mend them.
+SET_UP_ERRORS = {
+    *("not_authed", "invalid_auth", "token_revoked", "token_expired", "account_inactive"),
+    *("missing_scope", "not_in_channel"),
+}
 PAGE_MESSAGES = 200
 
 
 class SlackError(TryAgain):
-    """Slack said no. Unless a caller knows better it is tried again, since an operator can mend a token or a scope."""
+    """Slack said no. Unless a caller knows better, it is tried again."""
 
     def __init__(self, method: str, code: str) -> None:
         super().__init__(f"Slack refused {method}: {code}")

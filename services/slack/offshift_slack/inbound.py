@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from offshift_chassis.bots.platform import Delivery, Forged, Said
 from offshift_contracts.message import Data
 from offshift_slack.markup import as_typed
-from offshift_slack.outbound import ANSWER, STOP
+from offshift_slack.outbound import ANSWER, BLOCK_MARK, STOP
 
 STALE_SECONDS = 300
 SPOKEN_SUBTYPES = (None, "file_share", "thread_broadcast")
@@ -25,8 +25,21 @@ def verify(secret: str, headers: Mapping[str, str], body: bytes) -> None:
 
 def delivery_of(payload: Data) -> Delivery | None:
     if payload["type"] == "event_callback":
-        return _spoken(payload)
+        return _echo(payload) or _spoken(payload)
     return _pressed(payload) if payload["type"] == "block_actions" else None
+
+
+def _echo(payload: Data) -> Delivery | None:
+    """One of the bot's own posts, which may come back with its app and no user."""
+    event = payload["event"]
+    mark = event["blocks"][0].get("block_id", "") if event["type"] == "message" and event.get("blocks") else ""
+    if not mark.startswith(BLOCK_MARK):
+        return None
+    is_own_app = "app_id" in event and event["app_id"] == payload.get("api_app_id")
+    if not (is_own_app or event.get("user") == payload["authorizations"][0]["user_id"]):
+        return None
+    key = f"echo:{event['channel']}:{event['ts']}"
+    return Delivery(key=key, thread=key, payload={"echo_of": mark.removeprefix(BLOCK_MARK), "ts": event["ts"]})
 
 
 def _spoken(payload: Data) -> Delivery | None:

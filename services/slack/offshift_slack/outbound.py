@@ -13,14 +13,17 @@ NOTIFICATION_CHARACTERS = 300
 PLAN_STEPS, STEP_CHARACTERS = 12, 100
 MARKS = {"completed": "✓", "in_progress": "▸"}
 EVENT_TYPE = "offshift_reply"
+BLOCK_MARK = "offshift:"
 STOP, ANSWER = "stop", "answer"
 
 
 def message(post: Post) -> Data:
+    # The event of a new message is sure to have its blocks. A changed message must not keep a block's id.
+    first = _section(to_mrkdwn(post.text)) | ({} if post.replaces else {"block_id": BLOCK_MARK + post.id})
     return {
         "text": escaped(post.text[:NOTIFICATION_CHARACTERS]),
         "parse": "none",
-        "blocks": [_section(to_mrkdwn(post.text)), *(_progress(post) if post.kind == "progress" else _choices(post))],
+        "blocks": [first, *(_progress(post) if post.kind == "progress" else _choices(post))],
         "metadata": {"event_type": EVENT_TYPE, "event_payload": {"id": post.id}},
     }
 

@@ -7,11 +7,12 @@ from urllib.parse import parse_qs
 import structlog
 from aiohttp import web
 
-from offshift_chassis.bots.platform import Delivery, Opening, Platform, Post, Said
+from offshift_chassis.bots.platform import Declined, Delivery, Opening, Platform, Post, Said
 from offshift_chassis.jobs import GiveUp
 from offshift_contracts.message import Data
 from offshift_slack import inbound, outbound
-from offshift_slack.api import Api, SlackError
+from offshift_slack.api import SET_UP_ERRORS, Api, SlackError
+from offshift_slack.echoes import Echoes
 from offshift_slack.markup import as_typed, to_mrkdwn
 from offshift_slack.settings import SlackSettings
 
@@ -32,8 +33,8 @@ class Slack(Platform):
     progress_seconds = 2
     edits_progress = True
 
-    def __init__(self, settings: SlackSettings, api: Api) -> None:
-        self._settings, self._api = settings, api
+    def __init__(self, settings: SlackSettings, api: Api, echoes: Echoes) -> None:
+        self._settings, self._api, self._echoes = settings, api, echoes
 
     def length(self, text: str) -> int:
         return len(to_mrkdwn(text).encode("utf-16-le")) // 2
@@ -46,7 +47,10 @@ class Slack(Platform):
             return web.Response(text=payload["challenge"])
         return inbound.delivery_of(payload)
 
-    async def read(self, delivery: Delivery) -> Said:
+    async def read(self, delivery: Delivery) -> Said | None:
+        if post := delivery.payload.get("echo_of"):
+            await self._echoes.keep(post, delivery.payload["ts"])
+            return None
         return Said.model_validate(delivery.payload)
 
     async def close_question(self, delivery: Delivery, said: Said) -> None:
@@ -58,7 +62,7 @@ class Slack(Platform):
         earlier = [] if thread == own else await self._history(channel, thread, latest=own)
         lines = [
             f"{message.get('user', 'an app')}: {as_typed(message.get('text', ''))}"
-            for message in earlier
+            for message in earlier or ()
             if message.get("metadata", {}).get("event_type") != outbound.EVENT_TYPE
         ]
         context = "\n".join(["The Slack thread before this request:", *lines]) if lines else ""
@@ -85,19 +89,21 @@ class Slack(Platform):
         except SlackError as error:
             if error.code in NEVER_POSTED:
                 raise GiveUp(str(error)) from error
-            raise
+            raise error if error.code in SET_UP_ERRORS else Declined(str(error)) from None
         return str(sent["ts"])
 
     async def find(self, post: Post) -> str | None:
         later = await self._history(post.address["channel"], post.address["thread"], oldest=post.address["ts"])
+        if later is None:
+            return await self._echoes.wait_for(post.id)
         return next((message["ts"] for message in later if outbound.is_marked(message, post)), None)
 
-    async def _history(self, channel: str, thread: str, **bounds: str) -> list[Data]:
-        """Nothing, if Slack does not let the bot read the thread."""
+    async def _history(self, channel: str, thread: str, **bounds: str) -> list[Data] | None:
+        """None if Slack does not let the bot read the thread."""
         try:
             return [message async for message in self._api.thread(channel, thread, include_all_metadata=True, **bounds)]
         except SlackError as error:
             if error.code not in NO_HISTORY:
                 raise
             log.warning("thread_unreadable", channel=channel, reason=error.code)
-            return []
+            return None

@@ -9,7 +9,7 @@ from tests.bots import world
 from tests.bots.driver import BotDriver, Signed
 from tests.bots.github import description
 from tests.bots.github.stand_in import GitHub
-from tests.bots.github.state import APP, BOT, Comment, new_number, now, user
+from tests.bots.github.state import APP, BOT, IDS, Comment, new_number, now, user
 
 SECRET = "made-up-webhook-secret"
 EVENTS = (
@@ -37,14 +37,18 @@ class Driver(BotDriver):
             super().__exit__()
 
     def settings(self):
-        return self.stand_in.settings | {"github_webhook_secret": SECRET, "github_catch_up_seconds": 1}
+        return self.stand_in.settings | {
+            "github_write_seconds": 0,
+            "github_webhook_secret": SECRET,
+            "github_catch_up_seconds": 1,
+        }
 
     def prepare(self, stack):
         for name, repository in self.repositories.items():
             world.add_project(stack, f"github-{name}", self.stand_in.host(name, repository))
 
     def account(self, sender):
-        return sender
+        return str(IDS[sender])
 
     def new_thread(self, project="shop"):
         return self.stand_in.repositories[project].add_issue()

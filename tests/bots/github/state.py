@@ -1,6 +1,7 @@
 """What the stand-in holds: repositories, with their issues, pull requests and comments."""
 
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -10,6 +11,7 @@ OWNER, APP_ID, APP = "acme", 4711, "offshift-test"
 BOT = f"{APP}[bot]"
 # Above 2**31, as GitHub's are.
 new_number = itertools.count(3_000_000_000).__next__
+IDS = defaultdict(new_number)
 
 
 def now():
@@ -17,7 +19,7 @@ def now():
 
 
 def user(login):
-    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+    return {"login": login, "id": IDS[login], "type": "Bot" if login.endswith("[bot]") else "User"}
 
 
 class Refuse(Exception):

@@ -2,8 +2,8 @@
 
 from offshift_cli.demo.script import Run, Say
 from offshift_contracts.ids import new_id
-from tests.bots.github.state import APP, BOT, Comment
-from tests.bots.stand_in import RateLimit
+from tests.bots.github.state import APP, BOT, IDS, Comment, new_number
+from tests.bots.stand_in import Outage, RateLimit
 from tests.bots.world import sessions_with
 from tests.harness import wait_until
 
@@ -78,8 +78,11 @@ def test_a_missed_delivery_is_fetched_and_a_failed_boot_does_not_look_like_think
     issue = hosted.add_issue(f"Broken {word}", f"@{APP} see to it")
     faults = github.script(RateLimit(1), when=[f"{hosted.name}/collaborators"])
     missed, later = driver.open(issue), driver.comment(issue, "No mention")
-    github.deliveries += [driver.listed(missed, 502), *(driver.listed(later, 200) for _ in range(6))]
+    unlisted = driver.listed(later, 502)
+    not_found = github.script(*[Outage(404)] * 1000, when=[f"deliveries/{unlisted['id']}"])
+    github.deliveries += [unlisted, driver.listed(missed, 502), *(driver.listed(later, 200) for _ in range(6))]
     driver.reply_with(issue, "Failed: ")
+    not_found.clear()
     assert "ended (failed)" in driver.progress(issue) and "To stop it" not in driver.progress(issue)
     assert (reactions(issue), len(sessions_with(bot_stack, word)), faults) == (["confused"], 1, [])
 
@@ -113,3 +116,27 @@ def test_a_token_that_ran_out_is_replaced(driver, github, host):
             github.issue_token(token, 0)
     driver.deliver(driver.say(issue, "Hello again", "stranger"))
     wait_until(lambda: len(driver.replies(issue)) == 2)
+
+
+def test_a_link_follows_the_account_and_not_its_login(driver, monkeypatch):
+    renamed, taken_over = driver.new_thread("broken"), driver.new_thread("broken")
+    monkeypatch.setitem(IDS, "stranger", IDS["member"])
+    monkeypatch.setitem(IDS, "member", new_number())
+    driver.deliver(driver.say(renamed, "Mend it", "stranger"))
+    driver.deliver(driver.say(taken_over, "Mend it", "member"))
+    driver.reply_with(renamed, "no libfoo here")
+    driver.reply_with(taken_over, f"offshift user link NAME github {IDS['member']}")
+
+
+def test_a_request_that_cannot_be_read_is_told_so_unless_the_next_attempt_works(driver, github, bot_stack, host):
+    word, threads = new_id(), [driver.new_thread("broken") for _ in range(2)]
+    pull = host().add_pull({"a.txt": "a\n"})
+    github.script(*[Outage(404)] * 3, when=[f"{pull.repository.name}/pulls/1 "])
+    driver.deliver(driver.say(pull, f"Mend it {word}"))
+    for thread, faults in zip(threads, ([Outage(422)] * 3, [Outage(404)]), strict=True):
+        github.script(*faults, when=[f"GET /api/v3/repos/acme/broken/issues/{thread.number}/comments"])
+        driver.deliver(driver.say(thread, f"Mend it {word}"))
+    assert "404" in driver.reply_with(pull, "could not be read")
+    assert "422" in driver.reply_with(threads[0], "could not be read")
+    driver.reply_with(threads[1], "no libfoo here")
+    assert len(sessions_with(bot_stack, word)) == 1

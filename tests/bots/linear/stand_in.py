@@ -48,6 +48,10 @@ class Session:
 class Refused(Exception):
     """An error that a correct client can meet."""
 
+    def __init__(self, message, code="INVALID_INPUT"):
+        super().__init__(message)
+        self.code = code
+
 
 def require(condition, fault):
     if not condition:
@@ -109,7 +113,7 @@ class LinearStandIn(StandIn):
         try:
             return {"data": schema.run(query, variables, root)}
         except Refused as error:
-            return {"data": None} | _errors(str(error), "INVALID_INPUT")
+            return {"data": None} | _errors(str(error), error.code)
 
     def _session(self, id):
         if id not in self.sessions:

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from offshift_chassis.bots.platform import Activity, Post
+from offshift_chassis.bots import sender
+from offshift_chassis.bots.platform import Activity, Declined, Post
 from offshift_chassis.jobs import GiveUp, TryAgain
 from offshift_contracts.ids import new_id
 from offshift_contracts.transcript import PlanStep
@@ -13,6 +14,7 @@ from offshift_linear import api
 from offshift_linear.api import open_api
 from offshift_linear.platform import Linear
 from offshift_linear.settings import LinearSettings
+from tests.bots.linear.stand_in import Refused
 from tests.bots.stand_in import FailAfterEffect, Outage, RateLimit
 
 PULL_REQUEST = "https://github.com/example/shop/pull/3"
@@ -124,6 +126,44 @@ async def test_a_plan_or_a_link_that_linear_will_not_take_does_not_hold_the_answ
     monkeypatch.setattr(workspace, "_update_session", lambda id, input: {"success": False})
     await linear.post(post(thread, "answer", outcome="completed", plan=PLAN, pull_request=PULL_REQUEST))
     assert (thread.state, thread.plan, thread.links) == ("complete", [], [])
+
+
+@pytest.fixture
+def declining(linear, workspace, monkeypatch):
+    """`declining(words, code)` is a sender whose activities are declined if they hold these words."""
+    monkeypatch.setattr(sender, "PLAIN_AFTER", 2)
+    monkeypatch.setattr(sender, "GIVE_UP_AFTER", 3)
+    create = workspace._create_activity
+
+    def declining(words, code):
+        def create_unless_declined(input):
+            if words in input["content"]["body"]:
+                raise Refused("Not this one", code)
+            return create(input)
+
+        monkeypatch.setattr(workspace, "_create_activity", create_unless_declined)
+        return sender.Sender(linear)
+
+    return declining
+
+
+@pytest.mark.parametrize(("code", "retries"), [("UNHEARD_OF", 1), ("INVALID_INPUT", 0)])
+async def test_an_answer_that_is_declined_gives_way_to_a_note_of_where_it_is(declining, thread, code, retries):
+    send, answer = declining("odd", code).send, post(thread, "answer", "odd", outcome="failed", session="abc")
+    for _ in range(retries):
+        with pytest.raises(Declined):
+            await send(answer)
+    await send(answer)
+    [error] = thread.contents("error")
+    assert error["body"].startswith("Failed.") and "`offshift show abc`" in error["body"]
+
+
+async def test_declines_end_in_giving_up_and_outages_do_not_count(declining, workspace, thread):
+    send, answer = declining("", "UNHEARD_OF").send, post(thread, "answer")
+    workspace.script(*[Outage()] * 4, when=["CreateActivity"])
+    for expected in [TryAgain] * 4 + [Declined, Declined, GiveUp]:
+        with pytest.raises(expected):
+            await send(answer)
 
 
 async def test_a_session_that_is_gone_is_given_up(linear, workspace, thread):

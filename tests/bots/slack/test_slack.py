@@ -199,6 +199,32 @@ def test_the_bot_works_without_a_threads_history(slack, bot_stack, monkeypatch):
     assert prompts_of(bot_stack, word) == [word]
 
 
+def test_without_a_threads_history_a_doubtful_post_is_known_by_its_event(slack, monkeypatch):
+    monkeypatch.setattr(slack.stand_in, "scopes", ["chat:write"])
+    thread = slack.new_thread("unread")
+    slack.stand_in.script(FailAfterEffect(), when=["chat.postMessage", "CUNREAD"])
+    request = slack.mention(thread, "stop")
+    slack.deliver(sign(request))
+    wait_until(lambda: any(b"CUNREAD" in seen.body and "replies" in seen.path for seen in slack.stand_in.seen))
+    [posted] = slack.own(thread)
+    slack.deliver(sign(request | {"event": posted | {"channel": thread.channel}}))
+    assert len(slack.settled_replies(thread)) == 1
+
+
+def test_after_a_question_for_a_secret_has_closed_a_message_has_to_be_sent_again(slack, bot_stack, model):
+    question = {"name": "TOKEN", "kind": "secret", "text": "The token?"}
+    marker = model.script(Call("ask", {"questions": [question]}), Say("Asked."), EndTurn())
+    slack.deliver(slack.say(thread := slack.new_thread(), marker))
+    slack.reply_with(thread, "The token?")
+    slack.deliver(slack.say(thread, "stop"))
+    slack.reply_with(thread, "Stopped.")
+    slack.deliver(sign(slack.event(thread, "Here it is: hunter2")), times=2)
+    slack.reply_with(thread, "that question has closed")
+    slack.deliver(sign(slack.event(thread, later := f"Go on {model.script(Say('Went on.'))}")))
+    slack.reply_with(thread, "Went on.")
+    assert prompts_of(bot_stack, marker) == [marker, later]
+
+
 def test_a_body_that_is_too_long_or_not_a_delivery_is_refused(slack):
     signed = sign({"type": "event_callback"})
     assert slack.post(signed) == 400

@@ -8,8 +8,9 @@ from offshift_chassis.bots.replies import RETRY_SECONDS, Replies
 from offshift_chassis.bots.requests import Requests
 from offshift_chassis.bots.settings import BotSettings
 from offshift_chassis.database import Database
-from offshift_chassis.jobs import Job, Jobs
+from offshift_chassis.jobs import PRUNE_SECONDS, Job, Jobs
 from offshift_chassis.service import Service
+from offshift_chassis.tasks import every
 
 
 class Bot:
@@ -27,6 +28,7 @@ class Bot:
         await self._replies.start(self._service.tasks, self._service.bus)
         await self._following.start()
         await self._inbox.start(self._service.tasks)
+        self._service.tasks.spawn(every(PRUNE_SECONDS, self._records.prune))
         if port is not None:
             endpoint = serving(self._platform, self.accept, self._settings.bot_host, port)
             await self._service.resources.enter_async_context(endpoint)
@@ -36,4 +38,4 @@ class Bot:
         await self._inbox.add(delivery.key, delivery.model_dump_json().encode(), delivery.thread)
 
     async def _handle(self, job: Job) -> None:
-        await self._requests.handle(Delivery.model_validate_json(job.payload), is_repeat=job.attempt > 1)
+        await self._requests.handle(Delivery.model_validate_json(job.payload), job.attempt)

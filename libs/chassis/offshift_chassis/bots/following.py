@@ -66,7 +66,7 @@ class Following:
 
     async def start(self) -> None:
         await self._watches.start(self._service.tasks)
-        # One at a time, so that answers are stored in the order in which they settled.
+        # One at a time, so that answers are stored in the order in which they settled, unless one is redelivered.
         await consume(self._bus, PromptSettled, self._settled, at_once=1)
         await consume(self._bus, PromptQueued, self._queued)
         await consume(self._bus, InputRequested, self._paused)
@@ -104,6 +104,8 @@ class Following:
             await self._put_question(asked)
 
     async def _answered(self, event: InputAnswered, record: Record) -> None:
+        if any(answer.declined for answer in event.answers):
+            await self._records.note_decline(record.subject)
         for asked in await self._records.unanswered_of(record.subject):
             await self._put_question(asked)
 
@@ -114,6 +116,8 @@ class Following:
                 if earlier.outcome and await self._records.unanswered(earlier.prompt):
                     raise Unavailable("an earlier prompt's answer comes first")
             if question := wording.open_question(view.pause):
+                if question.kind == "secret":
+                    await self._records.keep_secret_question(asked)
                 await self._replies.ask(asked, asked.session, view.pause.pause, question)
 
     async def _view(self, asked: Asked) -> SessionView | None:
@@ -121,7 +125,7 @@ class Following:
         try:
             return await self._bus.ask(GetSession(person=asked.person, session=asked.session), patience=None)
         except Refusal as refusal:
-            if refusal.status >= 500:
+            if refusal.is_passing:
                 raise
             return None
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from aiohttp import web
 
+from offshift_chassis.jobs import TryAgain
 from offshift_contracts.events import Onto
 from offshift_contracts.message import Data, Model
 from offshift_contracts.transcript import PlanStep
@@ -14,6 +15,10 @@ from offshift_contracts.values import Outcome, Question
 
 class Forged(Exception):
     """A wrong signature or a stale timestamp. The request is answered with 401, and nothing is stored."""
+
+
+class Declined(TryAgain):
+    """The platform heard the request and did not carry it out, for a reason that may never pass."""
 
 
 class Delivery(Model):
@@ -101,7 +106,8 @@ class Post(Model):
 
 class Platform(ABC):
     """A method that calls out raises `jobs.TryAgain(reason, after=seconds)` for a rate limit, an outage or a bad
-    token, and `jobs.GiveUp` only for what can never work, such as a deleted thread. Other errors are retried too.
+    token, and `jobs.GiveUp` only for what can never work, such as a deleted thread. A refusal that may be either is
+    `Declined`. Other errors are retried too.
     """
 
     text_limit: ClassVar[int]
@@ -121,6 +127,10 @@ class Platform(ABC):
     @abstractmethod
     async def read(self, delivery: Delivery) -> Said | None:
         """Translate a stored delivery. None ignores it. Set `Said.refusal` to turn it down in words."""
+
+    async def unreadable(self, delivery: Delivery) -> Said | None:
+        """Who is told, and where, when `read` has given up. None tells nobody."""
+        return None
 
     async def acknowledge(self, delivery: Delivery, said: Said) -> None:  # noqa: B027
         """Show at once that a known person's request was seen. It may be called twice, and a failure is ignored."""

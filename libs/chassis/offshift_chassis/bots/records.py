@@ -19,6 +19,25 @@ ALTER TABLE prompts ADD delivery text, ADD is_accepted bool NOT NULL DEFAULT fal
 CREATE INDEX ON prompts (delivery);
 CREATE TABLE refusals (delivery text PRIMARY KEY, reply text NOT NULL, reason bytea NOT NULL)
 """
+# A thread's latest question for a secret. `warned` has, for each person, the delivery that was held back after it.
+_SECRET_QUESTIONS = """
+CREATE TABLE secret_questions (
+    thread text PRIMARY KEY, session text NOT NULL, prompt text NOT NULL,
+    was_declined bool NOT NULL DEFAULT false, warned jsonb NOT NULL DEFAULT '{}'
+);
+CREATE INDEX ON secret_questions (session)
+"""
+# What is known of a delivery goes once its job has. A thread keeps its session for ever.
+_PRUNE = """
+WITH kept AS (SELECT id FROM jobs WHERE queue = 'deliveries'),
+old_readings AS (DELETE FROM readings WHERE NOT EXISTS (SELECT FROM kept WHERE kept.id = delivery)),
+old_refusals AS (DELETE FROM refusals WHERE NOT EXISTS (SELECT FROM kept WHERE kept.id = delivery)),
+old_prompts AS (
+    DELETE FROM prompts WHERE NOT (is_open AND is_accepted) AND NOT EXISTS (SELECT FROM kept WHERE kept.id = delivery)
+    RETURNING id
+)
+DELETE FROM secret_questions WHERE prompt IN (SELECT id FROM old_prompts)
+"""
 
 
 class Held(Model):
@@ -55,12 +74,20 @@ class Sent(NamedTuple):
     is_accepted: bool
 
 
+class SecretQuestion(NamedTuple):
+    prompt: str
+    was_declined: bool
+
+
 class Records:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def start(self) -> None:
-        await self._database.migrate("bot", [_SCHEMA, _VERDICTS])
+        await self._database.migrate("bot", [_SCHEMA, _VERDICTS, _SECRET_QUESTIONS])
+
+    async def prune(self) -> None:
+        await self._database.rows(_PRUNE)
 
     async def thread(self, thread: str) -> Thread | None:
         rows = await self._database.rows("SELECT state FROM threads WHERE id = %s", [thread])
@@ -122,3 +149,28 @@ class Records:
             [delivery, pause, question],
         )
         return row["pause"], row["question"]
+
+    async def keep_secret_question(self, asked: Asked) -> None:
+        await self._database.rows(
+            "INSERT INTO secret_questions VALUES (%s, %s, %s) ON CONFLICT (thread) DO UPDATE"
+            " SET session = excluded.session, prompt = excluded.prompt, warned = excluded.warned",
+            [asked.thread, asked.session, asked.prompt],
+        )
+
+    async def note_decline(self, session: str) -> None:
+        await self._database.rows("UPDATE secret_questions SET was_declined = true WHERE session = %s", [session])
+
+    async def secret_question(self, thread: str) -> SecretQuestion | None:
+        rows = await self._database.rows(
+            "SELECT prompt, was_declined FROM secret_questions WHERE thread = %s", [thread]
+        )
+        return SecretQuestion(**rows[0]) if rows else None
+
+    async def warn_once(self, thread: str, person: str, delivery: str) -> bool:
+        """Whether this is the one delivery for which this person is warned since the thread's secret question."""
+        rows = await self._database.rows(
+            "UPDATE secret_questions SET warned = jsonb_build_object(%(person)s::text, %(delivery)s::text) || warned"
+            " WHERE thread = %(thread)s RETURNING warned ->> %(person)s::text AS delivery",
+            {"thread": thread, "person": person, "delivery": delivery},
+        )
+        return bool(rows and rows[0]["delivery"] == delivery)

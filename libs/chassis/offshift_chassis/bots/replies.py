@@ -7,6 +7,7 @@ from typing import Any
 from offshift_chassis.bots import wording
 from offshift_chassis.bots.platform import Platform, Post
 from offshift_chassis.bots.records import Asked, Place, Records
+from offshift_chassis.bots.sender import Sender
 from offshift_chassis.bots.settings import BotSettings
 from offshift_chassis.bus import Bus
 from offshift_chassis.database import Database
@@ -23,6 +24,7 @@ RETRY_SECONDS = (0.5, 1, 1, 2, 2, 5, 10, 20, 30, 60)
 class Replies:
     def __init__(self, platform: Platform, settings: BotSettings, database: Database, records: Records) -> None:
         self._platform, self.settings, self._records = platform, settings, records
+        self._sender = Sender(platform)
         self._jobs = Jobs(database, "replies", self._deliver, RETRY_SECONDS, for_ever=True, in_order=True)
 
     async def start(self, tasks: Tasks, bus: Bus) -> None:
@@ -78,7 +80,7 @@ class Replies:
                 return
             if self._platform.edits_progress:
                 post = await self._progress_message(post, post.prompt, in_doubt)
-                message = await self._platform.post(post)
+                message = await self._sender.send(post)
                 if post.prompt and not post.replaces:
                     await self._records.keep_progress_message(post.prompt, message)
                 return
@@ -87,7 +89,7 @@ class Replies:
         if post.kind == "refusal" and post.prompt and not await self._records.unanswered(post.prompt):
             post = post.but(status="")
         if not (in_doubt and await self._platform.find(post)):
-            await self._platform.post(post)
+            await self._sender.send(post)
 
     async def _progress_message(self, post: Post, prompt: str, in_doubt: bool) -> Post:
         """The post, aimed at the prompt's one progress message if there is one yet."""

@@ -15,7 +15,7 @@ from offshift_chassis.bots.platform import Delivery, Platform, Said
 from offshift_chassis.bots.records import Asked, Held, Place, Records, Thread
 from offshift_chassis.bots.replies import Replies
 from offshift_chassis.bus import Bus, describe
-from offshift_chassis.jobs import TryAgain
+from offshift_chassis.jobs import GiveUp, TryAgain
 from offshift_contracts import commands, limits
 from offshift_contracts.ids import derived_id
 from offshift_contracts.people import Identify
@@ -29,6 +29,8 @@ log = structlog.get_logger()
 ACKNOWLEDGE_SECONDS = 5
 # How long the event of a prompt's acceptance may take to reach a bot that has just started.
 ACCEPTANCE_SECONDS = 3
+# A platform may announce something a moment before it can be read.
+READ_ATTEMPTS = 3
 CONTEXT_CHARACTERS = 100_000
 NOTHING_RUNS = "nothing is running in this thread"
 _JOINING = re.compile(r"\Acontinue `?([0-9a-f]{16})\b`?[:,]?\s*", re.IGNORECASE)
@@ -46,9 +48,20 @@ class Requests:
         self._bus, self._platform = bus, platform
         self._records, self._replies, self._following = records, replies, following
 
-    async def handle(self, delivery: Delivery, *, is_repeat: bool) -> None:
-        if not (said := await self._platform.read(delivery)):
-            return
+    async def handle(self, delivery: Delivery, attempt: int) -> None:
+        said = None
+        try:
+            if said := await self._platform.read(delivery):
+                await self._take(delivery, said, is_repeat=attempt > 1)
+        except GiveUp as error:
+            if attempt < READ_ATTEMPTS:
+                raise TryAgain(str(error)) from None
+            if not (said := said or await self._platform.unreadable(delivery)):
+                raise
+            reason = f"your request could not be read, so nothing was started. {error}"
+            await self._take(delivery, said.but(refusal=reason), is_repeat=True)
+
+    async def _take(self, delivery: Delivery, said: Said, *, is_repeat: bool) -> None:
         if is_repeat and await self._finish_as_decided(delivery, said):
             return
         thread = await self._records.thread(delivery.thread) or Thread(session=said.session)
@@ -62,7 +75,7 @@ class Requests:
             reason = describe(error).removeprefix("text: Value error, ")
             await self._refuse(delivery, said, delivery.key, reason)
         except Refusal as refusal:
-            if refusal.status >= 500:
+            if refusal.is_passing:
                 raise TryAgain(refusal.detail) from None
             # A bystander who talks on in the thread is told once, and not after each remark.
             is_for_bot = said.addressed or (thread.held and thread.held.said.sender == said.sender)
@@ -186,12 +199,23 @@ class Requests:
         elif question:
             await self._answer(delivery, view, person, pause, Answer(name=question, value=said.text))
         elif said.addressed or view.agent != "shell":
+            if await self._may_be_a_late_secret(delivery, said, person, view):
+                raise Refusal("secret_in_chat", wording.LATE_SECRET)
             asked = self._asked(delivery.thread, delivery.key, said, view.session, person)
             if view.agent == "shell":
                 text = _script(said)
             else:
                 text = _JOINING.sub("", await self._platform.follow_up(delivery, said))
             await self._enqueue(delivery, asked, commands.SendPrompt(text=text, **_naming(asked)))
+
+    async def _may_be_a_late_secret(self, delivery: Delivery, said: Said, person: str, view: SessionView) -> bool:
+        """Each person's first message after a secret question, but for a sentence once all has gone well."""
+        if not (said.typed and (question := await self._records.secret_question(delivery.thread))):
+            return False
+        is_completed = any(each.prompt == question.prompt and each.outcome == "completed" for each in view.prompts)
+        if is_completed and not question.was_declined and len(said.text.split()) > 1:
+            return False
+        return await self._records.warn_once(delivery.thread, person, delivery.key)
 
     def _asked(self, thread: str, key: str, said: Said, session: str, person: str) -> Asked:
         prompt = derived_id(self._bus.name, "prompt", key)
@@ -215,7 +239,7 @@ class Requests:
         questions = view.pause.questions if view.pause and view.pause.pause == pause else ()
         if any(question.name == answer.name and question.kind == "secret" for question in questions):
             hint = wording.secret_hint(view.session, self._replies.settings.link_to(view.session))
-            raise Refusal("secret_in_chat", f"your message was not passed on. {hint}")
+            raise Refusal("secret_in_chat", f"your message was not passed on; delete it if it holds the secret. {hint}")
         request = derived_id(self._bus.name, delivery.key)
         await self._bus.ask(
             commands.AnswerQuestions(

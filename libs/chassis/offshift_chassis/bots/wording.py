@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 from offshift_contracts.events import PromptSettled
-from offshift_contracts.values import Question
+from offshift_contracts.values import Outcome, Question
 from offshift_contracts.views import PauseView
 
 FENCE = "```"
 ENDINGS = {"completed": "Done.", "failed": "Failed.", "cancelled": "Stopped."}
 MOST_CHOICES = 50
+LATE_SECRET = (
+    "your message was not passed on, in case it holds the secret that was asked for here; that question has closed."
+    " If it does, delete it. If not, send it again."
+)
 
 
 def fitted(text: str, limit: int, session: str | None, link: str | None) -> str:
@@ -59,6 +63,13 @@ def choices_of(asked: Question) -> tuple[str, ...]:
 def secret_hint(session: str | None, link: str | None) -> str:
     where = f"Answer at {link} or run" if link else "Run"
     return f"This is a secret, so do not write it here. {where} `offshift answer {session}` in a terminal."
+
+
+def untaken(outcome: Outcome | None, session: str | None, link: str | None) -> str:
+    """In place of a reply that the platform will not take."""
+    where = link or (session and f"`offshift show {session}`")
+    note = f"My reply could not be posted here{f'; it is at {where}' if where else '.'}"
+    return f"{ENDINGS[outcome]}\n\n{note}" if outcome else note
 
 
 def project_question(projects: Sequence[str]) -> Question:

@@ -1,7 +1,9 @@
 """GitHub's REST API. Nothing here repeats a request: whoever writes must look before trying again."""
 
+import asyncio
 import json
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
@@ -47,11 +49,15 @@ class GitHubRefusal(Exception):
 
 
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, root: str) -> None:
-        self._client, self._root = session, root
+    def __init__(self, session: aiohttp.ClientSession, root: str, write_seconds: float) -> None:
+        self._client, self._root, self._write_seconds = session, root, write_seconds
         self._quiet_until: dict[str, float] = {}
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def call(self, token: Token, method: str, path: str, body: Json | None = None) -> Any:
+        # Minting a token makes no content, and a clone waits for it.
+        if method != "GET" and path.startswith("/repos/"):
+            await self._wait_to_write(token.account)
         return (await self._send(token, method, URL(self._root + path), body))[0]
 
     async def each(self, token: Token, path: str, **query: str) -> AsyncIterator[Json]:
@@ -61,6 +67,11 @@ class Api:
             items, url = await self._send(token, "GET", url, None)
             for item in items:
                 yield item
+
+    async def _wait_to_write(self, account: str) -> None:
+        turn = self._turns[account]
+        await turn.acquire()
+        asyncio.get_running_loop().call_later(self._write_seconds, turn.release)
 
     async def _send(self, token: Token, method: str, url: URL, body: Json | None) -> tuple[Any, URL | None]:
         if (seconds := self._quiet_until.get(token.account, 0) - time.monotonic()) > 0:
@@ -93,7 +104,7 @@ class Api:
 @asynccontextmanager
 async def open_api(settings: GitHubSettings) -> AsyncIterator[Api]:
     async with client(settings, settings.github_api) as session:
-        yield Api(session, settings.github_api)
+        yield Api(session, settings.github_api, settings.github_write_seconds)
 
 
 def _words(data: Any) -> str:

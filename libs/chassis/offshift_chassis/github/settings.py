@@ -53,7 +53,12 @@ class GitHubSettings(BotSettings):
     github_private_key: Annotated[str, AfterValidator(_private_key)] = Field(
         default="", repr=False, description="The App's private key: its file's path, or its text."
     )
-    github_drafts: bool = Field(default=True, description="Whether pull requests are opened as drafts.")
+    github_drafts: bool = Field(
+        default=True, description="Whether pull requests are opened as drafts, where the repository takes them."
+    )
+    github_write_seconds: float = Field(
+        default=1, ge=0, description="The least time between a service's writes with one token. GitHub asks for 1."
+    )
 
     @field_validator("github_private_key")
     @classmethod
