@@ -33,7 +33,7 @@ def eval_(argv: list[str]) -> int:
         "--scenario", action="append", default=[], metavar="KEY", help="only this scenario; may be repeated"
     )
     run.add_argument("--group", action="append", default=[], help="only this group; may be repeated")
-    run.add_argument("--boot", action="store_true", help="boot the newest commit, even if the sandbox is ready")
+    run.add_argument("--boot", action="store_true", help="boot anew, even if the sandbox is ready and up to date")
     run.add_argument("--at-once", type=int, default=1, metavar="N", help="replay up to 4 scenarios side by side")
     who = "[AGENT=]MODEL"
     run.add_argument(
