@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from offshift_chassis.bus import Bus
+from offshift_chassis.json_size import has_more_values
 from offshift_contracts import limits
 from offshift_contracts.access import Authenticate
 from offshift_contracts.problems import Refusal
@@ -22,6 +23,8 @@ OPEN_PATHS = frozenset({"/healthz"})
 HEADER_BYTES = 64 * 1024
 # JSON may spell one byte of a prompt with six.
 BODY_BYTES = 7 * limits.PROMPT_BYTES
+# Validation describes every wrong one, on the event loop.
+MOST_VALUES = 20_000
 
 
 class RequireToken:
@@ -58,9 +61,16 @@ class JsonRequest(Request):
             detail = "send the body with `Content-Type: application/json`"
             raise Refusal("unsupported_media_type", detail, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
         try:
-            self._json = from_json(self._body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+            self._json = parse_json(body)
         except ValueError as error:
             raise Refusal("invalid_json", f"the body is not valid JSON: {error}", HTTPStatus.BAD_REQUEST) from None
+
+
+def parse_json(data: bytes) -> Any:
+    if has_more_values(data, MOST_VALUES):
+        detail = f"JSON may have {MOST_VALUES:,} values"
+        raise Refusal("body_too_large", detail, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    return from_json(data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
 
 
 async def bounded_body(request: Request) -> bytes:

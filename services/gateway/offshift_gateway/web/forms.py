@@ -9,9 +9,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from offshift_contracts.ids import derived_id, new_id
 from offshift_contracts.problems import Refusal
-from offshift_gateway.entrance import bounded_body
-
-MOST_FIELDS = 20_000
+from offshift_gateway.entrance import MOST_VALUES, bounded_body
 
 
 class Form(ImmutableMultiDict[str, str]):
@@ -36,9 +34,9 @@ class Form(ImmutableMultiDict[str, str]):
 async def read_form(request: Request) -> Form:
     try:
         body = (await bounded_body(request)).decode()
-        return Form(parse_qsl(body, keep_blank_values=True, errors="strict", max_num_fields=MOST_FIELDS))
+        return Form(parse_qsl(body, keep_blank_values=True, errors="strict", max_num_fields=MOST_VALUES))
     except ValueError:
-        detail = f"a form must be UTF-8, with at most {MOST_FIELDS:,} fields"
+        detail = f"a form must be UTF-8, with at most {MOST_VALUES:,} fields"
         raise Refusal("invalid_form", detail, HTTPStatus.BAD_REQUEST) from None
 
 

@@ -4,11 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic_core import from_json
-
 from offshift_contracts.boots import BootSettings
 from offshift_contracts.problems import Refusal
 from offshift_contracts.projects import ProjectSettings
+from offshift_gateway.entrance import parse_json
 
 _LISTS = ("approved_refs", "setup_inputs", "system_packages", "allowed_hosts")
 _JSON = ("companions", "mcp_servers")
@@ -30,7 +29,7 @@ def changes_between(shown: Mapping[str, str], typed: Mapping[str, str]) -> dict[
 
 def read_json(text: str, what: str) -> Any:
     try:
-        return from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
+        return parse_json(text.encode())
     except ValueError as error:
         raise Refusal("invalid_json", f"{what} is not JSON: {error}") from None
 
