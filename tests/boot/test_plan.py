@@ -10,6 +10,9 @@ from offshift_supervisor.boot.plan import PlanError, make_plan
 SETUP, START, TOML = (f".offshift/{name}" for name in ("setup.sh", "start.sh", "offshift.toml"))
 DEVCONTAINER = ".devcontainer/devcontainer.json"
 NODE = {"package.json": '{"scripts": {"start": "node server.js"}}'}
+GROWING = json.dumps(
+    {"containerEnv": {"A": "x" * 99_000}, "remoteEnv": {f"B{number}": "${containerEnv:A}" for number in range(20)}}
+)
 
 
 def plan_of(repository, **settings):
@@ -117,8 +120,13 @@ def test_one_failing_command_of_an_object_fails_the_setup(make_repository, faili
         (TOML, 'port = 5432\ncompanions = ["postgres"]', "used twice"),
         (DEVCONTAINER, '{\n/* a\nb */ "image": }', "line 3 column 15"),
         (DEVCONTAINER, '{"postCreateCommand": 7}', "postCreateCommand must be"),
-        (DEVCONTAINER, '{"remoteEnv": {"A": "\\ud800"}}', "env must be"),
-        pytest.param(DEVCONTAINER, "[" * 100_000, "recursion", id="deep"),
+        (DEVCONTAINER, '{"remoteEnv": {"A": "\\u0000"}}', "env must be"),
+        pytest.param(DEVCONTAINER, "[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param(DEVCONTAINER, '{"postCreateCommand": "\\ud800"}', "half of a character", id="half"),
+        pytest.param(DEVCONTAINER, GROWING, "variables grow past", id="growing"),
+        pytest.param(TOML, "a." * 50_000 + "a = 1", "more than 16 dotted parts", id="dotted"),
+        pytest.param(TOML, f"secrets = {['A'] * 501}", "501 entries, and the limit is 500", id="long"),
+        pytest.param("pyproject.toml", "[a.b]\n" * 50_001, "more than 100,000 tables", id="tables"),
         pytest.param(DEVCONTAINER, '"\\' * 400_000, "line 1", id="unclosed"),
         pytest.param(SETUP, "#" * 1_000_001, "the limit is 1,000,000", id="large"),
         (SETUP, "true".encode("utf-16"), "UTF-8"),

@@ -61,6 +61,8 @@ def test_what_is_exported_imports_unchanged(text):
         pytest.param("[\n" * 11 + "]" * 11, "nested more than 10 deep", id="deep"),
         pytest.param("[" * 500_000, "nest", id="deeper"),
         pytest.param(f"scenarios: [{'a, ' * 1001}]", "it has 1,001 scenarios", id="many"),
+        pytest.param(f"scenarios: [{{steps: [{'a, ' * 1001}]}}]", "line 1: this has 1,001 entries", id="wide"),
+        pytest.param("[" + "a," * files.MOST_VALUES, "more than 200,000 names and values", id="values"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line_and_cause(text, said):

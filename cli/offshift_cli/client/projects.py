@@ -1,7 +1,6 @@
 """`offshift project`: projects, their settings and their members."""
 
 import json
-import tomllib
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from offshift_cli.client.actions import Actions, report, table
@@ -10,6 +9,7 @@ from offshift_cli.client.booting import add_sandbox_actions
 from offshift_cli.client.keyboard import read_file
 from offshift_cli.client.target import resolve_target
 from offshift_cli.client.terminal import say
+from offshift_supervisor.bounded_toml import parse_toml
 
 # Flag: (setting, what it is). A setting in the plural takes its flag several times.
 SETTINGS = {
@@ -60,9 +60,9 @@ def _add_settings(parser: ArgumentParser) -> None:
 
 def _settings_of(options: Namespace) -> Json:
     try:
-        settings = tomllib.loads(read_file(options.file)) if options.file else {}
+        settings = parse_toml(read_file(options.file)) if options.file else {}
         json.dumps(settings)
-    except (tomllib.TOMLDecodeError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError) as error:
         raise Problem("invalid_request", f"{options.file} does not hold settings in TOML: {error}") from None
     given = {setting: getattr(options, flag.replace("-", "_")) for flag, (setting, _) in SETTINGS.items()}
     given["boot.companions"] = options.companion and [{"name": name} for name in options.companion]

@@ -18,6 +18,7 @@ COMMANDS = {
 STRING = r'("(?:[^"\\]|\\.)*+"?)'
 COMMENT = re.compile(STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 TRAILING_COMMA = re.compile(STRING + r"|,(?=\s*+[]}])", re.DOTALL)
+NO_TEXT = re.compile(r"[\ud800-\udfff]")
 PLACEHOLDER = re.compile(r"\$\{(\w+)(?::(\w+)(?::([^${}]*))?)?\}")
 FOLDERS = {
     **dict.fromkeys(("containerWorkspaceFolder", "localWorkspaceFolder"), layout.WORKSPACE),
@@ -26,6 +27,7 @@ FOLDERS = {
 DATABASE_PORTS = (1433, 3306, 5432, 5672, 6379, 9200, 11211, 27017)
 KINDS: dict[type, str] = {str: "a string", list: "an array", dict: "an object"}
 VALUE_CHARACTERS = 100_000
+ENVIRONMENT_CHARACTERS = 1_000_000
 
 
 def from_devcontainer(commit: Commit) -> tuple[str, Recipe]:
@@ -33,7 +35,9 @@ def from_devcontainer(commit: Commit) -> tuple[str, Recipe]:
         if (text := commit.text(path)) is not None:
             try:
                 return path, _recipe(_parse(text))
-            except (ValueError, RecursionError) as error:
+            except RecursionError:
+                raise PlanError(f"{path}: it is nested too deeply") from None
+            except ValueError as error:
                 raise PlanError(f"{path}: {error}") from None
     return "", {}
 
@@ -45,6 +49,8 @@ def _parse(text: str) -> dict[str, Any]:
     config = json.loads((text.strip() and text) or "{}")
     if not isinstance(config, dict):
         raise ValueError("it must hold an object")
+    if NO_TEXT.search(json.dumps(config, ensure_ascii=False)):
+        raise ValueError("a \\u escape in it is half of a character")
     return config
 
 
@@ -73,6 +79,7 @@ def _field(config: dict[str, Any], name: str, kind: type) -> Any:
 
 def _environment(config: dict[str, Any]) -> dict[str, str]:
     env: dict[str, str] = {}
+    size = 0
     for section in ("containerEnv", "remoteEnv"):
         known = {"PATH": "$PATH", "HOME": layout.HOME} | env
         for name, value in _field(config, section, dict).items():
@@ -82,6 +89,8 @@ def _environment(config: dict[str, Any]) -> dict[str, str]:
                 env.pop(name, None)
             else:
                 env[name] = _expand(text, known)
+                if (size := size + len(env[name])) > ENVIRONMENT_CHARACTERS:
+                    raise ValueError(f"its variables grow past {ENVIRONMENT_CHARACTERS:,} characters")
     return env
 
 

@@ -2,11 +2,11 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Callable
 from typing import Any
 
 from offshift_supervisor.boot.commit import Commit, PlanError
+from offshift_supervisor.bounded_toml import parse_toml
 
 # Only the parts that are set: the keys of SCRIPTS and of RULES.
 Recipe = dict[str, Any]
@@ -63,12 +63,14 @@ def from_settings(settings: dict[str, Any]) -> Recipe:
 
 def from_directory(commit: Commit) -> Recipe:
     try:
-        table = tomllib.loads(commit.text(TOML) or "")
-    except (ValueError, RecursionError) as error:
+        table = parse_toml(commit.text(TOML) or "")
+    except ValueError as error:
         raise PlanError(f"{TOML}: {error}") from None
     for key, value in table.items():
         if key not in RULES:
             raise PlanError(f"{TOML}: there is no setting {key!r}; there are {', '.join(RULES)}")
+        if isinstance(value, list | dict) and len(value) > MOST_ITEMS:
+            raise PlanError(f"{TOML}: {key} has {len(value):,} entries, and the limit is {MOST_ITEMS}")
         is_valid, expected = RULES[key]
         if not is_valid(value):
             raise PlanError(f"{TOML}: {key} must be {expected}, not {value!r:.200}")

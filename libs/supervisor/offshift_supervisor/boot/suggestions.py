@@ -3,11 +3,11 @@
 import json
 import re
 import shlex
-import tomllib
 from collections.abc import Callable
 from typing import Any
 
 from offshift_supervisor.boot.commit import Commit, PlanError
+from offshift_supervisor.bounded_toml import parse_toml
 
 REQUIREMENTS = (
     *("requirements.txt", "requirements-dev.txt", "requirements_dev.txt", "dev-requirements.txt"),
@@ -29,7 +29,7 @@ def suggest_start(commit: Commit) -> str:
 
 
 def _python_setup(commit: Commit) -> list[str]:
-    project = _table(commit, "pyproject.toml", tomllib.loads)
+    project = _table(commit, "pyproject.toml", parse_toml)
     if commit.has("uv.lock"):
         return [*_python_tool("uv"), "uv sync --frozen"]
     if commit.has("poetry.lock") or "poetry" in _section(project, "tool"):

@@ -8,8 +8,11 @@ from pydantic import ValidationError
 
 from offshift_contracts.problems import Refusal
 from offshift_contracts.scenarios import KEY_PATTERN, MOST_SCENARIOS, Scenario
+from offshift_contracts.steps import MOST_STEPS
 
 DEEPEST = 10
+# More than fit in what a project may keep. Each costs memory, and more if it is wrong.
+MOST_VALUES = 200_000
 SHOWN_ERRORS = 5
 SHAPE = "the file must hold `scenarios:` and under it a list"
 
@@ -63,9 +66,11 @@ def read(text: str) -> list[Scenario]:
 
 def _check_shape(text: str) -> None:
     """Before any tree is built: an alias can multiply its size, and the C parser's stack is not bounded."""
-    depth = 0
+    depth = values = 0
     for event in yaml.parse(text, yaml.CBaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if (values := values + isinstance(event, yaml.NodeEvent)) > MOST_VALUES:
+            raise _invalid(event.start_mark, f"the file has more than {MOST_VALUES:,} names and values")
         if depth > DEEPEST:
             raise _invalid(event.start_mark, f"it is nested more than {DEEPEST} deep")
         if isinstance(event, yaml.AliasEvent):
@@ -74,6 +79,8 @@ def _check_shape(text: str) -> None:
 
 def _plain(node: yaml.Node) -> Any:
     """Every scalar stays the text that was written: YAML would read `1.50` as 1.5, `007` as 7 and `No` as false."""
+    if isinstance(node, yaml.CollectionNode) and len(node.value) > MOST_STEPS:
+        raise _invalid(node.start_mark, f"this has {len(node.value):,} entries, and the limit is {MOST_STEPS:,}")
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item) for item in node.value]
     if not isinstance(node, yaml.MappingNode):

@@ -1,6 +1,5 @@
 """Carrying out what a sandbox's log has decided. Each step follows a committed event, and may run twice."""
 
-import tomllib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -98,7 +97,7 @@ class Dispatcher:
                 return PublishAgain.model_validate({**asked, "reply_to": project.id})
             try:
                 files = install_files(project, await read_history(self._bus, install.session))
-            except tomllib.TOMLDecodeError as error:
+            except ValueError as error:
                 raise Refusal("invalid_settings", f"offshift.toml cannot be read: {error}") from None
             scenarios = await self._bus.ask(ExportScenarios(person=install.person, project=project.name))
             if scenarios.count:

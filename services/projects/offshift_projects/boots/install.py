@@ -1,13 +1,13 @@
 """The script that adds to a working boot's checkout all that it needs to boot unaided. Pure."""
 
 import shlex
-import tomllib
 
 from offshift_contracts.projects import VariableSet
 from offshift_projects.boots.history import History
 from offshift_projects.state import Project
 from offshift_supervisor.boot.commit import clean
 from offshift_supervisor.boot.recipe import SCRIPTS, TOML, missing_files
+from offshift_supervisor.bounded_toml import parse_toml
 
 MESSAGE = "Add what offshift needs to boot this project"
 SCENARIOS_FILE = ".offshift/scenarios.yaml"
@@ -15,7 +15,7 @@ SCENARIOS_FILE = ".offshift/scenarios.yaml"
 
 def install_files(project: Project, boot: History) -> dict[str, str]:
     files = boot.planned.files if boot.planned else {}
-    table = tomllib.loads(clean(files.get(TOML) or "".join(boot.printed)))
+    table = parse_toml(clean(files.get(TOML) or "".join(boot.printed)))
     values = (value.set for _, value in sorted(project.values.items()))
     env = {
         each.name: each.value for each in values if isinstance(each, VariableSet) and each.source == "setup_assistant"
