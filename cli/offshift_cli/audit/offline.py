@@ -11,6 +11,7 @@ from offshift_chassis.audit.checking import Fault
 from offshift_chassis.audit.signing import KEY_FILE, Signer, Trust
 from offshift_chassis.audit.verifying import Verifier, lines_of
 from offshift_chassis.home import secret_path
+from offshift_cli.client.keyboard import read_file
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import harmless, say
 from offshift_cli.main import CommandError
@@ -86,8 +87,8 @@ def _keys_in(given: str) -> list[str]:
     if _KEY.fullmatch(given.strip()):
         return [given.strip()]
     try:
-        keys = Path(given).read_text("utf-8-sig").split()
-    except (OSError, ValueError):
+        keys = read_file(given).split()
+    except CommandError:
         keys = []
     if not keys or not all(map(_KEY.fullmatch, keys)):
         raise CommandError("--key must be what `offshift audit key` prints (64 hex digits), or a file of such keys", 2)

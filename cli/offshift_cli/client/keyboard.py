@@ -1,6 +1,7 @@
 """Reading from a person: piped text, and lines typed at a terminal."""
 
 import os
+import re
 import select
 import sys
 import termios
@@ -80,7 +81,15 @@ def read_typed(label: str, *, hidden: bool = False, is_needed: Callable[[], bool
 def read_secret(name: str) -> str:
     """From a hidden prompt, or else from standard input."""
     typed = read_typed(f"{name} (hidden): ", hidden=True) if can_ask() else read_piped()
-    return (typed or "").removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n")
+    return as_value(typed or "")
+
+
+def as_value(text: str) -> str:
+    """Without the blank lines after it. Only one of several lines keeps its last line end, as an SSH key needs."""
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    if (end := text.find("\n", len(text.rstrip()))) < 0:
+        return text
+    return text[: end + ("\n" in text[:end])]
 
 
 def _decoded(data: bytes, source: str = "standard input") -> str:

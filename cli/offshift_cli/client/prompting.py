@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from offshift_cli.client import questions
 from offshift_cli.client.api import Api, Json, Problem, session_path
 from offshift_cli.client.arguments import parser_for
-from offshift_cli.client.keyboard import can_ask, read_piped
+from offshift_cli.client.keyboard import as_value, can_ask, read_piped
 from offshift_cli.client.results import about_prompt, errors_as_json, print_json, unfinished_prompts
 from offshift_cli.client.target import Target, git_author, resolve_target, shadows_project
 from offshift_cli.client.terminal import YELLOW, notice, say
@@ -137,7 +137,7 @@ def _given_answer(view: Json, pair: str) -> Json:
     if not equals or name not in asked:
         raise Problem("invalid_request", f"write each answer as NAME=VALUE, where NAME is one of: {', '.join(asked)}")
     if typed == "-":
-        typed = read_piped().removesuffix("\n").removesuffix("\r")
+        typed = as_value(read_piped())
     elif asked[name]["kind"] == "secret":
         raise Problem("invalid_request", f"arguments show in process lists: write {name}=- and pipe the secret in")
     return questions.as_answer(asked[name], typed)

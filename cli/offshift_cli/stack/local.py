@@ -1,6 +1,6 @@
 """The local stack as the client commands see it. This module is light, so that they start fast."""
 
-from offshift_chassis.home import ADMIN_TOKEN_FILE, secret_path
+from offshift_chassis.home import ADMIN_TOKEN_FILE, read_key, secret_path
 from offshift_cli.main import CommandError
 from offshift_cli.stack.record import running_stack
 
@@ -13,9 +13,11 @@ def local_url() -> str | None:
 
 def local_token() -> str:
     try:
-        return secret_path(ADMIN_TOKEN_FILE).read_text().strip()
+        return read_key(secret_path(ADMIN_TOKEN_FILE))
     except FileNotFoundError:
         raise CommandError("there is no local token yet; `offshift up` makes one") from None
+    except OSError as error:
+        raise CommandError(f"the local token cannot be read: {error}") from None
 
 
 def ensure_up() -> str:

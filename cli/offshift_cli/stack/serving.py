@@ -1,13 +1,16 @@
 """`offshift serve`: services in this process, against servers that someone else runs."""
 
+from difflib import get_close_matches
 from importlib import import_module
+from importlib.util import find_spec
 
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, SettingsError
 
+from offshift_chassis.home import state_directory
 from offshift_chassis.service import MissingSetting, Start, run_services
 from offshift_chassis.settings import Settings
-from offshift_chassis.settings_file import SettingsFileError
+from offshift_chassis.settings_file import SETTINGS_FILE, SettingsFileError, read_settings_file
 from offshift_cli.client.arguments import parser_for
 from offshift_cli.main import CommandError
 from offshift_cli.stack import BOTS, SERVICES
@@ -36,9 +39,7 @@ def serve(argv: list[str]) -> int:
 
 def check_settings() -> None:
     """Read the settings of every service that is imported. A service reads its own only once its servers are up."""
-    kinds: list[type[BaseSettings]] = [Settings]
-    for kind in kinds:
-        kinds += kind.__subclasses__()
+    for kind in _imported_kinds():
         try:
             kind()
         except ValidationError as error:
@@ -49,3 +50,27 @@ def check_settings() -> None:
             raise CommandError(f"OFFSHIFT_{name.upper()}: {error.__cause__}", 2) from None
         except SettingsFileError as error:
             raise CommandError(str(error), 2) from None
+    refuse_unknown_settings()
+
+
+def refuse_unknown_settings() -> None:
+    """A misspelt setting would quietly keep its default. Other services are imported only as far as is needed."""
+    unknown, known = set(read_settings_file()), set[str]()
+    bots = [bot for bot in BOTS if any(name.startswith(bot) for name in unknown)]
+    modules = (f"offshift_{name}.{part}" for part in ("settings", "service") for name in (*bots, *SERVICES))
+    for module in (__name__, *modules):
+        if find_spec(module):
+            import_module(module)
+        known.update(field for kind in _imported_kinds() for field in kind.model_fields)
+        if unknown <= known:
+            return
+    name = min(unknown - known)
+    hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, known, n=1))
+    raise CommandError(f"{state_directory() / SETTINGS_FILE}: there is no setting {name!r:.100}{hint}", 2)
+
+
+def _imported_kinds() -> list[type[BaseSettings]]:
+    kinds: list[type[BaseSettings]] = [Settings]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return kinds

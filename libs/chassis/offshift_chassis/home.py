@@ -29,7 +29,14 @@ def kept_secret(name: str, generate: Callable[[], str], home: Path | None = None
             os.fsync(draft.fileno())
             with suppress(FileExistsError):
                 os.link(draft.name, path)
-    return path.read_text().strip()
+    return read_key(path)
+
+
+def read_key(path: Path) -> str:
+    """People copy these files between machines. One that a failed copy left empty would be a key that all know."""
+    if not (key := path.read_text(encoding="utf-8-sig").strip()):
+        raise OSError(f"{path} is empty; copy it again, or restore it from a backup")
+    return key
 
 
 def secret_path(name: str, home: Path | None = None) -> Path:

@@ -10,7 +10,7 @@ from cryptography.exceptions import InvalidTag
 from psycopg.sql import SQL, Identifier
 
 from offshift_chassis.database import Cursor, Database
-from offshift_chassis.home import kept_secret, secret_path, sync_directory
+from offshift_chassis.home import kept_secret, read_key, secret_path, sync_directory
 from offshift_chassis.sealing import Seal
 from offshift_chassis.tasks import when_available
 from offshift_contracts.problems import Unavailable
@@ -47,7 +47,7 @@ def check_master_key(sealed_root: bytes, keys: Mapping[str, bytes]) -> None:
     """Whether these files of `keys/` open the database that has this root."""
     for name in (NEXT_KEY_FILE, MASTER_KEY_FILE):
         with suppress(InvalidTag, KeyError, ValueError):
-            Seal(keys[name].decode().strip()).open(sealed_root, _ROOT_LABEL)
+            Seal(keys[name].decode("utf-8-sig").strip()).open(sealed_root, _ROOT_LABEL)
             return
     raise WrongMasterKey
 
@@ -161,7 +161,7 @@ def _finish_rotation(cursor: Cursor) -> bytes:
 
 
 def _seal_in(name: str) -> Seal:
-    return Seal(secret_path(name).read_text().strip())
+    return Seal(read_key(secret_path(name)))
 
 
 def _new_key() -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ import nats
 from nats.js.errors import NotFoundError
 
 from offshift_chassis.home import state_directory, sync_directory
-from offshift_chassis.settings_file import SETTINGS_FILE
+from offshift_chassis.settings_file import SETTINGS_FILE, parse_settings
 from offshift_cli.deployment.roles import roles_for_restoring, session_at
 from offshift_cli.main import CommandError
 from offshift_cli.stack.backups import archive, dumps
@@ -54,8 +53,7 @@ def _set_settings_aside(files: dict[str, bytes]) -> None:
     if (content := files.get(SETTINGS_FILE)) is None:
         return
     with suppress(ValueError):
-        names = {name.lower().removeprefix("offshift_") for name in tomllib.loads(content.decode("utf-8-sig"))}
-        if not (names & {"database_url", "nats_url"} or _differs(SETTINGS_FILE, content)):
+        if not (parse_settings(content).keys() & {"database_url", "nats_url"} or _differs(SETTINGS_FILE, content)):
             return
     files[SETTINGS_ASIDE] = files.pop(SETTINGS_FILE)
 
