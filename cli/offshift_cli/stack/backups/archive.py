@@ -22,6 +22,8 @@ FORMAT = 1
 MANIFEST, DUMP, STATE = "offshift-backup.json", "database.dump", "state/"
 _STATE_FILE = re.compile(r"offshift\.toml|([\w-]+/)?keys/\w[^/]*")
 _ZIP_HEADER_BYTES = 30
+# All but the dump is read into memory, and a compressed file can claim any size.
+STATE_BYTES = 64 * 1024 * 1024
 
 
 class Manifest(BaseModel):
@@ -91,7 +93,7 @@ def reading(path: Path, ask_passphrase: Callable[[], str]) -> Iterator[tuple[Man
             dump = _member(archive, DUMP, encryption)
         except InvalidTag:
             raise CommandError(f"the passphrase does not open {path}, or the file was changed") from None
-        except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+        except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise CommandError(f"{path} is damaged: {error}") from None
         with dump:
             yield manifest, files, dump
@@ -102,6 +104,12 @@ def _member(archive: ZipFile, name: str, encryption: Encryption | None) -> IO[by
 
 
 def _checked(archive: ZipFile, path: Path) -> tuple[Manifest, list[str]]:
+    for member in archive.infolist():
+        # A damaged length of a comment would hide the members after it.
+        if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) or member.comment or member.header_offset < 0:
+            raise ValueError(f"no backup lists {member.filename!r:.100} in this way")
+    if sum(member.file_size for member in archive.infolist() if member.filename != DUMP) > STATE_BYTES:
+        raise ValueError(f"its keys and settings have more than {STATE_BYTES:,} bytes")
     described = json.loads(archive.read(MANIFEST))
     if described["format"] > FORMAT:
         raise CommandError(f"{path} has format {described['format']}, from a newer offshift; upgrade this one")

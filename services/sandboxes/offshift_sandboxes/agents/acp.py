@@ -118,7 +118,7 @@ class Acp(RpcAgent):
             case "tool_call":
                 self.answer = ""
                 name = update.get("name") or update.get("kind") or "other"
-                self.unreported_calls[update["toolCallId"]] = {"tool": name}
+                self.unreported_calls[str(update["toolCallId"])] = {"tool": str(name)}
                 yield from self._tool(update, running=len(self.unreported_calls) > OPEN_CALLS)
             case "tool_call_update":
                 yield from self._tool(update)
@@ -129,13 +129,14 @@ class Acp(RpcAgent):
         yield self.piece(kind, text, is_first)
 
     def _tool(self, update: Json, running: bool = False) -> Iterator[Effect]:
-        call, status = update["toolCallId"], update.get("status") or "pending"
+        call, status = str(update["toolCallId"]), update.get("status") or "pending"
         if (known := self.unreported_calls.get(call)) is not None:
-            known.update({name: update[name] for name in ("title", "rawInput") if update.get(name)})
-            if running or status != "pending" or "rawInput" in known:
+            if title := update.get("title"):
+                known["title"] = str(title)
+            if (arguments := update.get("rawInput")) or running or status != "pending":
                 del self.unreported_calls[call]
                 title = known.get("title", "")
-                yield tool_call(call, known["tool"], known.get("rawInput"), "" if title == known["tool"] else title)
+                yield tool_call(call, known["tool"], arguments, "" if title == known["tool"] else title)
         if status in ("completed", "failed"):
             yield ToolResult(call=call, text=_tool_output(update), failed=status == "failed")
 

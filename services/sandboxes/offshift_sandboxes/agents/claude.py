@@ -15,6 +15,7 @@ from offshift_sandboxes.agents.conversing import (
     Conversing,
     Json,
     as_text,
+    ending_in,
     plan,
     send,
     text_of,
@@ -103,7 +104,7 @@ class Claude(Conversing):
             case {"type": "control_request", "request_id": request_id, "request": dict(request)}:
                 yield from self._control(request_id, request)
             case {"type": "result"}:
-                yield self._result(message)
+                yield ending_in(message, self._result)
 
     def _assistant(self, block: Json, parent: str | None) -> Iterator[Effect]:
         match block:

@@ -12,6 +12,7 @@ from offshift_sandboxes.agents.conversing import (
     MODEL_RETRIES,
     QUESTIONS_SENT,
     Json,
+    ending_in,
     send,
     text_of,
     tool_call,
@@ -135,7 +136,7 @@ class Codex(RpcAgent):
                 )
                 yield Plan(steps=tuple(steps), parent=parent)
             case "turn/completed" if not parent:
-                yield self._ending(params["turn"])
+                yield ending_in(params.get("turn"), self._ending)
 
     def _completed(self, item: Json, parent: str | None) -> Iterator[Effect]:
         if item["type"] == "agentMessage":

@@ -3,11 +3,12 @@
 import json
 import zlib
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from pydantic_core import from_json
 
+from offshift_chassis.json_size import has_more_values
 from offshift_contracts.limits import QUESTIONS_PER_PAUSE
 from offshift_contracts.transcript import Plan, PlanStep, Text, Thought, ToolCall
 from offshift_contracts.values import Cause, Question
@@ -23,8 +24,11 @@ INSTRUCTIONS_FILE = "/tmp/offshift-instructions.md"
 MODEL_RETRIES = 6
 QUESTIONS_SENT = "Your questions were sent. End your turn now; the answers come as the next message."
 TITLE_CHARACTERS = 200
+# Parsing holds the event loop, which other sandboxes share.
+LINE_VALUES = 1_000_000
 TITLE_FIELDS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
 BROWSER_TITLE_FIELDS = ("name", "label", "key", "value")
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
 
 def send(message: Json) -> Send:
@@ -57,6 +61,14 @@ def text_of(content: Any) -> str:
     return "\n".join(block.get("text", f"[{block.get('type')}]") for block in content or ())
 
 
+def ending_in(message: Any, read: Callable[[Json], Effect]) -> Effect:
+    """No other line would end the turn, so one that cannot be read fails it."""
+    try:
+        return read(message)
+    except MISSHAPEN as fault:
+        return failed(Cause.AGENT_FAILED, f"The agent's result cannot be read: {fault!r}")
+
+
 def _questions_last(effects: Iterable[Effect]) -> Iterator[Effect]:
     questions = []
     for effect in effects:
@@ -85,6 +97,8 @@ class Conversing(Agent):
     def read(self, line: str) -> Iterator[Effect]:
         # Wrappers and start-up files print banners, which are no part of the protocol.
         if line.lstrip().startswith("{"):
+            if len(line) > LINE_VALUES and has_more_values(line.encode(), LINE_VALUES):
+                raise ValueError(f"a message may have {LINE_VALUES:,} values")
             # Questions go last: if the host refuses them, the program has still had its reply.
             for effect in _questions_last(self.handle(from_json(line))):
                 if isinstance(effect, ToolCall | Finished):

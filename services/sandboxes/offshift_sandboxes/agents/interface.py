@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from pydantic import BaseModel
+from pydantic.dataclasses import dataclass as checked_dataclass
 
 from offshift_contracts.boots import McpServer
 from offshift_contracts.transcript import TranscriptEvent
@@ -73,7 +74,7 @@ class Asked:
     questions: tuple[Question, ...]
 
 
-@dataclass(frozen=True)
+@checked_dataclass(frozen=True)
 class Finished:
     """The turn is over, and the conversation's files are complete."""
 
@@ -89,8 +90,11 @@ class StartOver:
 Effect = TranscriptEvent | Send | CloseInput | Asked | Finished | StartOver
 
 
-class Agent(BaseModel):
-    """One run of an agent's program. If the program stays after a turn, it gets the next turn too."""
+class Agent(BaseModel, validate_assignment=True):
+    """One run of an agent's program. If the program stays after a turn, it gets the next turn too.
+
+    Its fields are checked as they are set, or a restarted host could not load what the program put there.
+    """
 
     speaks_lines: ClassVar[bool] = True
     """If not, what the program prints is the transcript, and `read` is never called."""

@@ -5,12 +5,11 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from offshift_contracts.values import Cause
-from offshift_sandboxes.agents.conversing import Conversing, Json, send
+from offshift_sandboxes.agents.conversing import MISSHAPEN, Conversing, Json, send
 from offshift_sandboxes.agents.endings import failed
 from offshift_sandboxes.agents.interface import Effect, Send, StartOver
 
 METHOD_NOT_FOUND, INVALID_PARAMS = -32601, -32602
-MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
 
 class RpcAgent(Conversing):
@@ -81,7 +80,9 @@ class RpcAgent(Conversing):
             yield StartOver() if self.conversation else failed(Cause.AGENT_START_FAILED, describe_error(error))
 
 
-def describe_error(error: Json) -> str:
+def describe_error(error: object) -> str:
+    if not isinstance(error, dict):
+        return str(error)
     data: Any = error.get("data")
     details = data.get("details") or data.get("message") if isinstance(data, dict) else data
     message = str(error.get("message", ""))

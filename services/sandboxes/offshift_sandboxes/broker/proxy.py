@@ -62,7 +62,9 @@ def read_request(head: bytes) -> ProxyRequest:
     if is_tunnel:
         return ProxyRequest(name, port, None)
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
-    kept = [header for header in headers if header.partition(":")[0].strip().lower() not in _HOP_HEADERS]
+    # Many servers take a bare line end for a line's end, and so would find a second `Host` there.
+    whole = (header for header in headers if "\n" not in header and "\r" not in header)
+    kept = [header for header in whole if header.partition(":")[0].strip().lower() not in _HOP_HEADERS]
     # One request a connection, since the client's next may be for another host.
     authority = host_and_port(name, url.port)
 

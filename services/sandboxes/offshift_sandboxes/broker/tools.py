@@ -1,12 +1,12 @@
 """offshift's own tools, as a stateless MCP server over streamable HTTP. The `mcp` package is too heavy for this."""
 
-import json
 import re
 from importlib.metadata import version
 from typing import Annotated, Any, Self
 
 from aiohttp import web
 from pydantic import Field, ValidationError, model_validator
+from pydantic_core import from_json
 
 from offshift_chassis.bus import describe
 from offshift_contracts.access import check_secret_name
@@ -116,8 +116,8 @@ async def serve(request: web.BaseRequest, guest: Guest) -> web.Response:
         # The way to say that this server opens no stream and keeps no session.
         return web.Response(status=405, headers={"Allow": "POST"})
     try:
-        message = json.loads(await request.clone(client_max_size=limits.TOOL_BODY_BYTES).read())
-    except (ValueError, RecursionError):
+        message = from_json(await request.clone(client_max_size=limits.TOOL_BODY_BYTES).read())
+    except ValueError:
         return _reply(None, _error(PARSE_ERROR, "Parse error"))
     match message:
         case {"method": method, "id": str(request_id) | int(request_id)}:
