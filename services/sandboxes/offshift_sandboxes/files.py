@@ -6,17 +6,12 @@ from pathlib import Path
 
 from offshift_chassis.spawning import run_program
 
-# A host without root owns a sandbox's files, yet cannot read those whose modes forbid it. A program behind this can.
-READING_ALL = (
-    "bwrap",
-    "--unshare-user",
-    "--cap-add",
-    "CAP_DAC_READ_SEARCH",
-    "--dev-bind",
-    "/",
-    "/",
-    "--die-with-parent",
-)
+
+def reading_all() -> tuple[str, ...]:
+    """A prefix for a command. Without root, a host owns a sandbox's files but cannot read those whose modes say no."""
+    if os.geteuid() == 0 or not shutil.which("bwrap"):
+        return ()
+    return ("bwrap", "--unshare-user", "--cap-add", "CAP_DAC_READ_SEARCH", "--dev-bind", "/", "/")
 
 
 async def attempt(*command: str | Path, cwd: Path | None = None) -> str | None:
@@ -37,7 +32,7 @@ async def remove_tree(path: Path) -> bool:
 async def copy_tree(source: Path, target: Path) -> None:
     copy = ("cp", "-a", "--reflink=auto", "-T", source, target)
     complaint = await attempt(*copy)
-    if complaint and os.geteuid() and shutil.which(READING_ALL[0]) and await remove_tree(target):
-        complaint = await attempt(*READING_ALL, *copy)
+    if complaint and (prefix := reading_all()) and await remove_tree(target):
+        complaint = await attempt(*prefix, *copy)
     if complaint:
         raise OSError(complaint)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from offshift_sandboxes.backends.settings import BackendSettings
 from offshift_sandboxes.directory import SandboxDirectory
+from offshift_sandboxes.files import reading_all
 
 # What a sandbox may still add once the host is into its reserve, so that modest work finishes.
 ALLOWANCE_BYTES = 64 * 1024**2
@@ -88,9 +89,17 @@ def room_for_files(directory: SandboxDirectory, settings: BackendSettings) -> in
 
 def _size_of(directories: list[Path]) -> tuple[int, float]:
     """Their bytes, and the processor time that counting them took."""
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(["du", "-skc", *directories], stdin=quiet, stdout=subprocess.PIPE, stderr=quiet) as du:
+    size, seconds, is_whole = _du(directories)
+    if not is_whole and (prefix := reading_all()):
+        size_of_all, more_seconds, _ = _du(directories, *prefix)
+        return max(size, size_of_all), seconds + more_seconds
+    return size, seconds
+
+
+def _du(directories: list[Path], *prefix: str) -> tuple[int, float, bool]:
+    command: list[str | Path] = [*prefix, "du", "-skc", *directories]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as du:
         assert du.stdout
         sizes = du.stdout.read().splitlines()
         _, du.returncode, usage = os.wait4(du.pid, 0)
-    return int(sizes[-1].split()[0]) * 1024 if sizes else 0, usage.ru_utime + usage.ru_stime
+    return int(sizes[-1].split()[0]) * 1024 if sizes else 0, usage.ru_utime + usage.ru_stime, du.returncode == 0
