@@ -3,9 +3,9 @@
 import subprocess
 import sys
 
-# Root may read anything, so it becomes nobody, once all is imported.
+# Root may read anything, so it becomes nobody, once all is imported: `os.wait4` would import `resource` later.
 COUNT = """
-import os, pathlib, tempfile
+import os, pathlib, resource, tempfile
 from offshift_sandboxes.backends.disk import _size_of
 
 if os.geteuid() == 0:
