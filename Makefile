@@ -34,6 +34,7 @@ lint: tools
 	$(BIN)/python -m scripts.reference --check
 
 fuzz: runtime tools
+	FUZZ_EXAMPLES=1000 $(BIN)/pytest tests/fuzz --timeout 1200
 	FUZZ_EXAMPLES=100 $(BIN)/pytest tests/openapi
 
 bench: runtime tools

@@ -33,6 +33,9 @@ def activity_of(post: Post) -> Data:
         return _message("elicitation", post) | _options(post)
     if post.kind == "refusal":
         return _message(_REFUSALS.get(post.status, "error"), post)
+    # A stop gets one closing response, however many requests it ends.
+    if post.outcome == "cancelled" and post.status == "working":
+        return _message("thought", post)
     return _message("error" if post.outcome == "failed" else "response", post)
 
 

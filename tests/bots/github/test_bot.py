@@ -129,14 +129,15 @@ def test_a_link_follows_the_account_and_not_its_login(driver, monkeypatch):
 
 
 def test_a_request_that_cannot_be_read_is_told_so_unless_the_next_attempt_works(driver, github, bot_stack, host):
-    word, threads = new_id(), [driver.new_thread("broken") for _ in range(2)]
+    word, threads = new_id(), [driver.new_thread("broken") for _ in range(3)]
     pull = host().add_pull({"a.txt": "a\n"})
     github.script(*[Outage(404)] * 3, when=[f"{pull.repository.name}/pulls/1 "])
     driver.deliver(driver.say(pull, f"Mend it {word}"))
-    for thread, faults in zip(threads, ([Outage(422)] * 3, [Outage(404)]), strict=True):
+    for thread, faults in zip(threads, ([Outage(422)] * 3, [Outage(403)] * 3, [Outage(404)]), strict=True):
         github.script(*faults, when=[f"GET /api/v3/repos/acme/broken/issues/{thread.number}/comments"])
         driver.deliver(driver.say(thread, f"Mend it {word}"))
     assert "404" in driver.reply_with(pull, "could not be read")
     assert "422" in driver.reply_with(threads[0], "could not be read")
-    driver.reply_with(threads[1], "no libfoo here")
+    assert "403" in driver.reply_with(threads[1], "could not be read")
+    driver.reply_with(threads[2], "no libfoo here")
     assert len(sessions_with(bot_stack, word)) == 1

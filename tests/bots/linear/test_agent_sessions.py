@@ -92,6 +92,34 @@ def test_a_refusal_leaves_the_session_in_its_true_state(driver, model):
     assert thread.state == "complete"
 
 
+def test_a_late_secret_is_no_answer_to_a_later_question_and_a_stop_closes_once(driver, bot_stack, model):
+    thread, for_ever = driver.new_thread(), Hang()
+    token, name = ({"name": kind, "kind": kind, "text": f"Which {kind}?"} for kind in ("secret", "text"))
+    marker = model.script(
+        *(Call("ask", {"questions": [token]}), Say("Asked."), EndTurn()),
+        *(Call("ask", {"questions": [name]}), Say("Asked."), EndTurn()),
+        for_ever,
+    )
+    driver.deliver(driver.say(thread, marker))
+    driver.reply_with(thread, "Which secret?")
+    [session] = sessions_with(bot_stack, marker)
+    secret = {"pause": 1, "answers": [{"name": "secret", "value": "the-real-token"}]}
+    bot_stack.api.post(f"/api/v1/sessions/{session}/answers", json=secret).raise_for_status()
+    driver.reply_with(thread, "Which text?")
+    driver.deliver(driver.say(thread, "hunter2-too-late"))
+    driver.reply_with(thread, "that question has closed")
+    driver.deliver(driver.say(thread, "a name"))
+    assert for_ever.reached.wait(PATIENCE)
+    assert "hunter2" not in str(bot_stack.events(session))
+
+    driver.deliver(driver.say(thread, "And then the roof"))
+    bot_stack.until(session, lambda view: len(view["prompts"]) == 2)
+    driver.deliver(driver.stop(thread))
+    wait_until(lambda: thread.state == "complete")
+    stops = [each["content"]["type"] for each in thread.activities if each["content"].get("body") == "Stopped."]
+    assert stops == ["thought", "response"]
+
+
 def test_the_script_that_a_shell_project_asks_for_is_a_new_request(driver, bot_stack, make_repository):
     add_project(bot_stack, "by-script", make_repository(), agent="shell")
     thread = driver.new_thread("other")

@@ -79,7 +79,8 @@ class Post(Model):
 
     progress  the state of `prompt`, never after its answer. The last one has `outcome`, and comes just before that.
     question  `question` is set. A secret one must offer no way to answer; its `text` says what to do.
-    answer    a prompt's one answer, with `outcome`, and the agent's last `plan` if this replica saw it
+    answer    a prompt's one answer, with `outcome`, and the agent's last `plan` if this replica saw it.
+              `status` is `working` if the thread is owed another
     refusal   why what someone said started nothing. `status` is what goes on all the same: `waiting` for an answer,
               `working`, `idle` after a stop that found nothing, or else empty
     """

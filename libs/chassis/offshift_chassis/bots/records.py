@@ -131,6 +131,13 @@ class Records:
         rows = await self._database.rows("SELECT asked FROM prompts WHERE session = %s AND is_open", [session])
         return [Asked.model_validate_json(row["asked"]) for row in rows]
 
+    async def owes_answer(self, place: Asked) -> bool:
+        """Whether a prompt that was accepted in this thread is still to be answered."""
+        rows = await self._database.rows(
+            "SELECT asked FROM prompts WHERE session = %s AND is_open AND is_accepted", [place.session]
+        )
+        return any(Asked.model_validate_json(row["asked"]).thread == place.thread for row in rows)
+
     async def close_prompt(self, prompt: str) -> None:
         await self._database.rows("UPDATE prompts SET is_open = false WHERE id = %s", [prompt])
 

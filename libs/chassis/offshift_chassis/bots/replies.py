@@ -49,9 +49,9 @@ class Replies:
     async def answer(self, asked: Asked, settled: PromptSettled, plan: tuple[PlanStep, ...]) -> None:
         await self.show_progress(asked, "last", wording.ENDINGS[settled.outcome], outcome=settled.outcome)
         text = self._fitted(asked, partial(wording.answer, settled))
-        await self._add(
-            asked, "answer", [asked.prompt], text, outcome=settled.outcome, pull_request=settled.pull_request, plan=plan
-        )
+        status = "working" if await self._records.owes_answer(asked) else ""
+        ending = settled.model_dump(include={"outcome", "pull_request"})
+        await self._add(asked, "answer", [asked.prompt], text, status=status, plan=plan, **ending)
 
     def _fitted(self, place: Place, write: Callable[[int, str | None, str | None], str]) -> str:
         """What `write(limit, session, link)` gives, with a limit that leaves room for the platform's escapes."""

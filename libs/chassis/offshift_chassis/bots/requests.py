@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from offshift_chassis.bots import wording
 from offshift_chassis.bots.following import Following
-from offshift_chassis.bots.platform import Delivery, Platform, Said
+from offshift_chassis.bots.platform import Declined, Delivery, Platform, Said
 from offshift_chassis.bots.records import Asked, Held, Place, Records, Thread
 from offshift_chassis.bots.replies import Replies
 from offshift_chassis.bus import Bus, describe
@@ -53,11 +53,11 @@ class Requests:
         try:
             if said := await self._platform.read(delivery):
                 await self._take(delivery, said, is_repeat=attempt > 1)
-        except GiveUp as error:
+        except (Declined, GiveUp) as error:
             if attempt < READ_ATTEMPTS:
                 raise TryAgain(str(error)) from None
             if not (said := said or await self._platform.unreadable(delivery)):
-                raise
+                raise GiveUp(str(error)) from None
             reason = f"your request could not be read, so nothing was started. {error}"
             await self._take(delivery, said.but(refusal=reason), is_repeat=True)
 
@@ -193,14 +193,15 @@ class Requests:
         if said.intent == "ask":
             if view.pause and (waiting := wording.open_question(view.pause)):
                 pause, question = view.pause.pause, waiting.name
+                if waiting.kind == "text":
+                    await self._hold_back_late_secret(delivery, said, person, view)
             pause, question = await self._records.first_reading(delivery.key, pause, question)
         if said.intent == "stop":
             await self._stop(view, person, said.prompt)
         elif question:
             await self._answer(delivery, view, person, pause, Answer(name=question, value=said.text))
         elif said.addressed or view.agent != "shell":
-            if await self._may_be_a_late_secret(delivery, said, person, view):
-                raise Refusal("secret_in_chat", wording.LATE_SECRET)
+            await self._hold_back_late_secret(delivery, said, person, view)
             asked = self._asked(delivery.thread, delivery.key, said, view.session, person)
             if view.agent == "shell":
                 text = _script(said)
@@ -208,14 +209,15 @@ class Requests:
                 text = _JOINING.sub("", await self._platform.follow_up(delivery, said))
             await self._enqueue(delivery, asked, commands.SendPrompt(text=text, **_naming(asked)))
 
-    async def _may_be_a_late_secret(self, delivery: Delivery, said: Said, person: str, view: SessionView) -> bool:
+    async def _hold_back_late_secret(self, delivery: Delivery, said: Said, person: str, view: SessionView) -> None:
         """Each person's first message after a secret question, but for a sentence once all has gone well."""
         if not (said.typed and (question := await self._records.secret_question(delivery.thread))):
-            return False
+            return
         is_completed = any(each.prompt == question.prompt and each.outcome == "completed" for each in view.prompts)
         if is_completed and not question.was_declined and len(said.text.split()) > 1:
-            return False
-        return await self._records.warn_once(delivery.thread, person, delivery.key)
+            return
+        if await self._records.warn_once(delivery.thread, person, delivery.key):
+            raise Refusal("secret_in_chat", wording.LATE_SECRET)
 
     def _asked(self, thread: str, key: str, said: Said, session: str, person: str) -> Asked:
         prompt = derived_id(self._bus.name, "prompt", key)
