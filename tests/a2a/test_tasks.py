@@ -123,6 +123,12 @@ def test_a_fatal_error_is_failed_with_its_reason(wire, make_repository):
     assert "the compiler is missing" in words(task)
 
 
+def test_a_follow_ups_id_is_refused_with_other_text(wire, make_repository):
+    follow_up = message("true", contextId=wire.send(message("true", make_repository()))["contextId"])
+    assert wire.send(follow_up)["id"] == wire.send(follow_up)["id"]
+    assert wire.error("SendMessage", message=follow_up | {"parts": [{"text": "false"}]}) == w.INVALID
+
+
 async def test_a_pull_request_is_an_artifact():
     address = "https://github.example/o/r/pull/1"
     event = PromptSettled(prompt="p", outcome="completed", pull_request=address, branch="b", caller="gateway")

@@ -11,6 +11,7 @@ from tests.browser import lab
 from tests.browser.scene import KEY
 from tests.harness import wait_until
 from tests.projects.team import Person, done
+from tests.sandboxes.support import kill_sandbox, printed, sandbox_id
 
 IS_MEMBER = Step(do="navigate", value="/me"), Step(do="expect_text", value="Member")
 
@@ -42,10 +43,16 @@ async def test_the_account_signs_in_and_nothing_shows_its_password_its_cookie_or
     other = scene.another()
     assert "Member, mark none" in await other.text("navigate", url="/me")
     done(stack.api.delete(other.path))
-    stack.send(other.session, f"cat {lab.LOG}")
+    stack.send(other.session, f"tee kept.log < {lab.LOG}")
     stack.wait(other.session)
-    transcript = json.dumps(stack.events(other.session))
-    assert "'password': '[redacted]'" in transcript and lab.PASSWORD not in transcript
+    # No browser opens the next sandbox, whose files still hold the password.
+    kill_sandbox(sandbox_id(stack, other.session))
+    stack.until(other.session, lambda view: view["sandbox"] != "ready")
+    stack.send(other.session, "sed s/^/restored:/ kept.log")
+    stack.wait(other.session)
+    transcript = printed(stack, other.session)
+    assert "restored:" in transcript and "'password': '[redacted]'" in transcript and lab.PASSWORD not in transcript
+    assert lab.PASSWORD not in json.dumps(stack.events(other.session))
 
     short = stack.cli("account", "set", project, lab.LOGIN, input="admin")
     assert (short.returncode, "under 8 characters" in short.stderr) == (1, True)

@@ -162,4 +162,5 @@ def no_such_session() -> Refusal:
 def title_of(text: str) -> str:
     first_line = text.lstrip("\ufeff \t\r\n").removeprefix(": ")[: TITLE_CHARACTERS + 1].partition("\n")[0]
     title = " ".join("".join(letter if letter.isprintable() else " " for letter in first_line).split())
-    return title if len(title) <= TITLE_CHARACTERS else f"{title[: TITLE_CHARACTERS - 1]}…"
+    is_whole = len(first_line.removesuffix("\r")) <= TITLE_CHARACTERS
+    return title if is_whole else f"{title[: TITLE_CHARACTERS - 1]}…"
