@@ -64,7 +64,7 @@ def test_no_change_saves_nothing(workspace):
     workspace.sh("touch a.txt; echo x > ignored.log; mkdir empty")
     base = workspace.start.commit
     changes = {"files": 0, "insertions": 0, "deletions": 0, "diffstat": ""}
-    assert workspace.checkpoint() == {"head": base, "snapshot": base, "changes": changes}
+    assert workspace.checkpoint() == {"head": base, "snapshot": base, "changes": changes, "unpublishable": ""}
     assert list(workspace.exchange.iterdir()) == []
 
 

@@ -81,6 +81,8 @@ def _generated_files(stdlib_name: str) -> dict[str, str]:
         "etc/group": f"root:x:0:\n{USER}:x:{gid}:\n",
         "etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+        # No name server is there, but resolvers that read this file themselves raise without it.
+        "etc/resolv.conf": "nameserver 127.0.0.1\noptions timeout:1 attempts:1\n",
         **{f"lib/apt/{name}": text for name, text in apt_sources().items()},
     }
 
