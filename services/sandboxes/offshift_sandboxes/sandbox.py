@@ -10,13 +10,14 @@ import structlog
 
 from offshift_chassis.blobs import SessionBlobs
 from offshift_chassis.sealing import Seal
-from offshift_chassis.tasks import first_of, pause
+from offshift_chassis.tasks import first_of
 from offshift_contracts.access import GetSessionKeys, SessionKeys
-from offshift_contracts.hosting import Lease, SyncSandbox, Turn
+from offshift_contracts.hosting import Lease
 from offshift_contracts.message import Event
 from offshift_contracts.problems import Refusal
 from offshift_contracts.reports import ErrorReported, SandboxClosed
 from offshift_contracts.values import Cause
+from offshift_sandboxes.assignments import Assignments
 from offshift_sandboxes.backends.interface import StartFailed
 from offshift_sandboxes.booting.boot import Boot, StepFailed
 from offshift_sandboxes.booting.spares import Spares
@@ -52,7 +53,7 @@ class Sandbox:
         spares: Spares,
     ) -> None:
         self._spares = spares
-        self._host, self._directory, self._is_running, self._on_idle = host, directory, is_running, on_idle
+        self._host, self._directory, self._is_running = host, directory, is_running
         self._backend = backend = host.backends[lease.spec.backend]
         seal = Seal(keys.seal)
         self._file = RecordFile(directory.path, seal)
@@ -69,86 +70,31 @@ class Sandbox:
         self._context = Context(host, directory, backend, lease, record, reporter, self._programs, blobs, model_key)
         self._driver = Driver(self._context)
         self._guest = SandboxGuest(self._context, self._driver, self._link)
-        self._turn: Turn | None = None
-        self._stop: int | None = None
-        self._closing: str | None = None
-        self._idle_since: float | None = None
+        self._assignments = Assignments(self._context, self._driver, self._save, on_idle)
         self.tunnels = Tunnels(self._context)
 
     @property
     def idle_since(self) -> float | None:
         """None while it has work, or someone is using its app."""
-        return None if self.tunnels.are_in_use else self._idle_since
+        return None if self.tunnels.are_in_use else self._assignments.idle_since
 
     def wake(self) -> None:
         self._reporter.due.set()
 
     def close(self, reason: str) -> None:
         """End an idle sandbox. A turn that is on its way here goes to the session's next one."""
-        self._closing, self._idle_since = reason, None
-        self._programs.changed()
+        self._assignments.close(reason)
 
     async def run(self) -> None:
         """Returns when the sandbox is released. If cancelled, it leaves the sandbox running for the next owner."""
         living = asyncio.create_task(self._live())
         try:
-            await self._sync()
+            await self._assignments.follow()
         finally:
             living.cancel()
             self._host.pacing.forget(self._directory.sandbox)
             self._spares.discard_copies_of(self._context)
             await asyncio.wait([living])
-
-    async def _sync(self) -> None:
-        record, reporter, lease, directory = self._record, self._reporter, self._context.lease, self._directory
-        while True:
-            reporter.due.clear()
-            self._save()
-            is_working = bool(record.turn and not record.turn.over)
-            most = self._host.pacing.batch_bytes(directory.sandbox, is_working=is_working, backlog=reporter.backlog)
-            began = time.monotonic()
-            assignment = await self._host.bus.ask(
-                SyncSandbox(
-                    session=directory.session,
-                    sandbox=directory.sandbox,
-                    fence=lease.fence,
-                    after=record.reported,
-                    reports=reporter.batch(most),
-                    turn=self._turn.number if self._turn else record.finished_turn,
-                ),
-                patience=None,
-            )
-            if assignment.released:
-                return
-            reporter.confirm(assignment.reported)
-            if assignment.turn or assignment.stop != self._stop:
-                self._turn, self._stop = assignment.turn or self._turn, assignment.stop
-                self._obey_stop()
-                self._programs.changed()
-            self._note_idleness()
-            await self._host.pacing.give_way(reporter.backlog, time.monotonic() - began)
-            if not record.reports:
-                await pause(reporter.due, lease.seconds / 3)
-
-    def _note_idleness(self) -> None:
-        record = self._record
-        if self._next_turn() or record.reports or record.ended or self._closing or not record.finished_turn:
-            self._idle_since = None
-        elif self._idle_since is None:
-            self._idle_since = time.monotonic()
-            self._on_idle()
-
-    def _next_turn(self) -> Turn | None:
-        return self._turn if self._turn and self._turn.number > self._record.finished_turn else None
-
-    def _obey_stop(self) -> None:
-        if (turn := self._record.turn) and turn.number == self._stop:
-            turn.kill_all, turn.questions = True, {}
-            self._driver.end_turn()
-
-    def _is_stop_owed(self) -> bool:
-        """A stop can come after its turn's end: it crossed the result, or the prompt was waiting for a person."""
-        return self._stop == self._record.finished_turn != self._record.stopped_turn
 
     def _save(self) -> None:
         self._driver.save()
@@ -212,7 +158,7 @@ class Sandbox:
                 await self._backend.kill(self._directory.sandbox)
                 await self._host.kept.keep(self._directory.session, self._directory.layer)
             raise
-        return self._closed(self._closing or "")
+        return self._closed(self._assignments.closing or "")
 
     async def _require_model_key(self) -> None:
         """Without one nothing boots. A turn that is under way fails, and still saves its work."""
@@ -284,17 +230,18 @@ class Sandbox:
                 limit = await self._backend.broken_limit(self._directory)
                 raise (Fatal(limit.code, limit.message) if limit else error) from None
             self._spares.copy(self._context)
+        assigned = self._assignments
         while True:
-            await self._programs.until(lambda: self._closing or self._next_turn() or self._is_stop_owed())
-            if self._is_stop_owed():
+            await self._programs.until(lambda: assigned.closing or assigned.next_turn() or assigned.is_stop_owed())
+            if assigned.is_stop_owed():
                 self._record.stopped_turn = self._record.finished_turn
                 self._programs.kill(None)
                 self._driver.dismiss()
                 continue
-            if self._closing or not (turn := self._next_turn()):
+            if assigned.closing or not (turn := assigned.next_turn()):
                 return
             run = TurnRun(self._context, self._driver, turn)
-            self._obey_stop()
+            assigned.obey_stop()
             await run.run()
 
     async def _watch_process(self) -> None:
