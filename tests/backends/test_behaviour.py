@@ -109,12 +109,10 @@ def test_a_stop_ends_the_whole_tree_saves_the_work_and_the_next_prompt_runs(stac
     assert repository.read(stack.wait(session)["branch"], "work") == "so far\nmore\n"
 
 
-def test_a_killed_sandbox_fails_its_prompts_and_a_follow_up_starts_from_the_last_checkpoint(
-    stack, make_repository, receiver
-):
+def test_a_killed_sandbox_fails_its_prompts_and_the_work_of_its_turn_is_kept(stack, make_repository, receiver):
     repository = make_repository()
     session = stack.start(repository, "echo saved > saved", publish=False)
-    stack.send(session, f"echo lost > lost; {GATE}", callback_url=receiver.url)
+    stack.send(session, f"echo 'so far' > cut-short; touch .git/index.lock; {GATE}", callback_url=receiver.url)
     stack.send(session, "true")
     reach_gate(stack, session)
     kill_sandbox(sandbox_id(stack, session))
@@ -122,14 +120,19 @@ def test_a_killed_sandbox_fails_its_prompts_and_a_follow_up_starts_from_the_last
     assert receiver.wait()[0].json["data"]["error_code"] == "sandbox_lost"
     view = stack.wait(session)
     assert (view["status"], outcomes(view)) == ("failed", ["completed", "failed", "failed"])
-    stack.send(session, "test -f saved && test ! -e lost")
+    assert view["error"] == "the sandbox was killed"
+    assert "+so far" in stack.cli("diff", session, check=True).stdout
+    stack.cli("publish", session, check=True)
+    assert repository.files(stack.show(session)["branch"]) == ["README.md", "cut-short", "saved"]
+    stack.send(session, "echo more >> cut-short")
     assert stack.wait(session)["outcome"] == "completed"
+    assert "+so far\n+more\n" in stack.api.get(f"/api/v1/sessions/{session}/diff").text
 
 
 def test_restarted_services_adopt_a_turn_and_clear_up_after_a_sandbox_that_died(stack, make_repository):
     repository = make_repository()
     living = stack.start(repository, f"echo ran >> runs; echo before; {GATE}; echo after")
-    dying = stack.start(repository, GATE)
+    dying = stack.start(repository, f"echo 'so far' > work; {GATE}")
     for session in (living, dying):
         reach_gate(stack, session)
     doomed = sandbox_id(stack, dying)
@@ -144,12 +147,14 @@ def test_restarted_services_adopt_a_turn_and_clear_up_after_a_sandbox_that_died(
     assert printed(stack, living) == "before\nat the gate\nafter\n"
     assert stack.wait(dying)["error_code"] == "sandbox_lost"
     assert len(stack.events(dying, "turn_started")) == 1
+    assert "+so far" in stack.api.get(f"/api/v1/sessions/{dying}/diff").text
     wait_until(lambda: stack.is_clear_of(dying))
 
 
-def test_down_leaves_nothing_running_fails_a_running_prompt_and_leaves_an_idle_session_idle(stack, make_repository):
-    repository = make_repository()
-    idle, running = stack.start(repository, "touch a"), stack.start(repository, GATE)
+def test_down_leaves_nothing_running_keeps_a_running_turns_work_and_leaves_an_idle_session_idle(stack, make_repository):
+    # With a setup, the workspace stands on a prebuild.
+    repository = make_repository({".offshift/setup.sh": "true", "old": "old\n", "untouched": "text\n"})
+    idle, running = stack.start(repository, "touch a"), stack.start(repository, f"mv old new; {GATE}")
     completed(stack, idle)
     reach_gate(stack, running)
     sandboxes = [sandbox_id(stack, session) for session in (idle, running)]
@@ -161,3 +166,21 @@ def test_down_leaves_nothing_running_fails_a_running_prompt_and_leaves_an_idle_s
     assert stack.wait(running)["error_code"] == "sandbox_lost"
     wait_until(lambda: not directories(stack))
     assert (stack.show(idle)["status"], outcomes(stack.show(idle))) == ("idle", ["completed"])
+    stack.cli("publish", running, check=True)
+    assert repository.files(stack.show(running)["branch"]) == [".offshift/setup.sh", "new", "untouched"]
+
+
+def test_a_host_that_is_killed_while_it_saves_a_dead_sandboxs_work_begins_again(stack, make_repository):
+    slow_git = '#!/bin/sh\nmkdir ~/held 2>/dev/null && exec sleep 600\nPATH=${PATH#*:} exec git "$@"'
+    plant = f"mkdir -p ~/.local/bin; echo '{slow_git}' > ~/.local/bin/git; chmod +x ~/.local/bin/git"
+    session = stack.start(make_repository(), f"echo 'so far' > work; {plant}; {GATE}")
+    reach_gate(stack, session)
+    [directory] = directories(stack, session)
+    kill_sandbox(sandbox_id(stack, session))
+    wait_until((directory / "layer/home/held").exists)
+    stack.kill("services")
+    stack.wait_healthy()
+
+    assert stack.wait(session)["error"] == "the sandbox was killed"
+    assert "+so far" in stack.api.get(f"/api/v1/sessions/{session}/diff").text
+    wait_until(lambda: stack.is_clear_of(session))

@@ -9,7 +9,16 @@ import pytest
 
 from tests.backends.engine import EMPTY_IMAGE, IMAGE
 from tests.harness import wait_until
-from tests.sandboxes.support import GATE, directories, open_gate, printed, reach_gate, sandbox_id, sandbox_processes
+from tests.sandboxes.support import (
+    GATE,
+    directories,
+    kill_sandbox,
+    open_gate,
+    printed,
+    reach_gate,
+    sandbox_id,
+    sandbox_processes,
+)
 
 pytestmark = pytest.mark.parametrize("kind", ["docker"])
 
@@ -52,6 +61,19 @@ def test_an_absent_engine_fails_a_new_sandbox_and_neither_ends_nor_loses_an_old_
         stack.up()
     wait_until(lambda: not directories(stack) and stack.is_clear_of(released) and stack.is_clear_of(kept))
     assert IMAGE in stack.cli("doctor").stdout
+
+
+def test_the_work_in_a_container_that_ended_with_its_engine_is_saved_once_that_is_back(stack, make_repository):
+    session = stack.start(make_repository(), f"echo 'so far' > work; {GATE}")
+    reach_gate(stack, session)
+    stack.engine.go_away()
+    try:
+        kill_sandbox(sandbox_id(stack, session))
+        wait_until(lambda: "rescue_waits" in stack.logs()["services"])
+    finally:
+        stack.engine.come_back()
+    assert stack.wait(session)["error_code"] == "sandbox_lost"
+    assert "+so far" in stack.api.get(f"/api/v1/sessions/{session}/diff").text
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 """Saving the work of a turn whose sandbox has ended. A fresh sandbox over the same files takes the checkpoint."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
 import structlog
 
-from offshift_chassis.tasks import first_of
+from offshift_chassis.tasks import backoff, first_of
 from offshift_contracts.reports import ErrorReported
 from offshift_contracts.values import Cause, Checkpoint, Failure
 from offshift_sandboxes import checkpoints
@@ -15,6 +16,7 @@ from offshift_sandboxes.backends.interface import StartFailed
 from offshift_sandboxes.backends.runtime import sandbox_owner
 from offshift_sandboxes.broker.server import Broker
 from offshift_sandboxes.context import Context
+from offshift_sandboxes.directory import SandboxDirectory
 from offshift_sandboxes.driver import Driver
 from offshift_sandboxes.guest import SandboxGuest
 from offshift_sandboxes.link import Link
@@ -26,6 +28,8 @@ log = structlog.get_logger()
 
 # Saving a file and restoring it each put three copies of it on the disk.
 COPIES = 3
+# A container engine that restarts ends its containers, and is away for a while.
+STARTING_SECONDS = 60
 
 
 def needs_rescue(record: Record, failure: Failure) -> bool:
@@ -76,9 +80,20 @@ class Rescue:
             raise JobFailed((await context.backend.ended(directory)).message)
 
         async with Broker(directory.broker_socket, SandboxGuest(context, self._driver, link), context.host.upstream):
-            mounts = {layout.OBJECTS: context.mirror.objects}
-            await context.backend.start(directory, mounts, context.record.boot.plan.image)
+            await self._start(directory)
             await first_of(self._take(), watch(), link.run(self._driver.on_frame, context.reporter.room))
+
+    async def _start(self, directory: SandboxDirectory) -> None:
+        context, deadline = self._context, time.monotonic() + STARTING_SECONDS
+        mounts = {layout.OBJECTS: context.mirror.objects}
+        for delay in backoff(0.1, 2):
+            try:
+                return await context.backend.start(directory, mounts, context.record.boot.plan.image)
+            except StartFailed as error:
+                if time.monotonic() > deadline:
+                    raise
+                log.info("rescue_waits", error=str(error))
+                await asyncio.sleep(delay)
 
     async def _take(self) -> None:
         """No more than can be restored, or every later sandbox of the session would break the disk limit too."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
+from offshift_contracts.limits import ANSWER_CHARACTERS
 from offshift_contracts.transcript import ToolCall
 from offshift_contracts.values import Cause
 from offshift_sandboxes.agents.acp import Acp
@@ -104,7 +105,7 @@ class OpenCode(Acp):
         return super().ending("max_tokens" if self.is_cut_off and stop_reason == "end_turn" else stop_reason)
 
     def chunk(self, kind: Said, text: str, is_first: bool) -> Iterator[Effect]:
-        if is_first or kind != self.held_kind:
+        if is_first or kind != self.held_kind or len(self.held_text) > ANSWER_CHARACTERS:
             yield from self._release()
         self.held_kind = kind
         self.held_text += text
