@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import strategies as st
 
+from offshift_contracts.limits import EVENT_TEXT_CHARACTERS
 from offshift_sandboxes.agents.conversing import LINE_VALUES
 from offshift_sandboxes.agents.interface import Finished, StartOver
 from offshift_sandboxes.record import AgentRecord, Program, Record
@@ -107,3 +108,13 @@ def test_a_line_of_too_many_values_is_not_parsed_and_commas_in_words_are_no_valu
         Driver("claude").read(f'{{"type": "novel", "list": [{"{}," * LINE_VALUES}0]}}')
     [ending] = Driver("claude").read(TURNS["claude"][-1] | {"result": "," * 2 * LINE_VALUES})
     assert len(ending.answer) == 2 * LINE_VALUES
+
+
+def test_a_plan_or_a_name_past_the_limit_is_left_out_with_a_note():
+    long = "a" * EVENT_TEXT_CHARACTERS
+    lines = [
+        acp("plan", entries=[STEPS[0] | {"content": long}]),
+        acp("tool_call_update", toolCallId=long, status="failed"),
+    ]
+    notes = effects_of("configured", [*TURNS["configured"][:2], *lines])[-2:]
+    assert [note.text.strip() for note in notes] == ["[cut: a plan or a name of over 1,000,000 characters]"] * 2

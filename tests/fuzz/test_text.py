@@ -22,7 +22,7 @@ TRICKY = pieces_of('"', "'", "\\", "//", "/*", "*/", ",", "]", "}", "[", "{", "#
 GAPS = st.one_of(
     st.sampled_from(["", "\n"]),
     TRICKY.map("//{}\n".format),
-    TRICKY.map(lambda text: f"/*{text.replace('*/', '')} \n*/"),
+    TRICKY.map(lambda text: f"/*{text.replace('*/', '* /')} \n*/"),
 )
 CONTAINER = {
     "image": "a",

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydantic_core import from_json
 
 from offshift_chassis.json_size import has_more_values
-from offshift_contracts.limits import QUESTIONS_PER_PAUSE
-from offshift_contracts.transcript import Plan, PlanStep, Text, Thought, ToolCall
+from offshift_contracts.limits import EVENT_TEXT_CHARACTERS, QUESTIONS_PER_PAUSE
+from offshift_contracts.transcript import Plan, PlanStep, Text, Thought, ToolCall, TranscriptEvent
 from offshift_contracts.values import Cause, Question
 from offshift_sandboxes.agents.endings import describe_exit, failed
 from offshift_sandboxes.agents.interface import Agent, Asked, Effect, Finished, Send, StartOver
@@ -69,6 +69,14 @@ def ending_in(message: Any, read: Callable[[Json], Effect]) -> Effect:
         return failed(Cause.AGENT_FAILED, f"The agent's result cannot be read: {fault!r}")
 
 
+def _unless_oversized(effect: Effect) -> Effect:
+    """The host cuts an event's text and input. A plan or a name cannot be cut."""
+    uncut = effect.model_dump_json(exclude={"text", "input"}) if isinstance(effect, TranscriptEvent) else ""
+    if len(uncut) > EVENT_TEXT_CHARACTERS:
+        return Text(text=f"\n[cut: a plan or a name of over {EVENT_TEXT_CHARACTERS:,} characters]\n")
+    return effect
+
+
 def _questions_last(effects: Iterable[Effect]) -> Iterator[Effect]:
     questions = []
     for effect in effects:
@@ -103,7 +111,7 @@ class Conversing(Agent):
             for effect in _questions_last(self.handle(from_json(line))):
                 if isinstance(effect, ToolCall | Finished):
                     self.last_said = self.last_passage = None
-                yield effect
+                yield _unless_oversized(effect) if len(line) > EVENT_TEXT_CHARACTERS else effect
 
     def exited(self, status: int, stderr: str) -> Finished | StartOver:
         if self.started:
