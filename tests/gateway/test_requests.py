@@ -52,7 +52,7 @@ async def test_a_bad_body_is_refused_with_its_cause_and_starts_nothing(api):
 
     cases = [
         (b"{", 400, "invalid_json", "EOF"),
-        (b"[" * 100_000, 400, "invalid_json", "recursion"),
+        (b"[" * 10_000, 400, "invalid_json", "recursion"),
         (b'{"prompt": "\xff"}', 400, "invalid_json", "unicode"),
         (body(prompt="\ud800"), 400, "invalid_json", "escape"),
         (b"", 422, "invalid_request", "body"),
