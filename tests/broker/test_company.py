@@ -88,6 +88,7 @@ def company_environment(monkeypatch, proxy, authority):
 
 async def test_a_sandboxs_tunnel_goes_through_the_proxy_and_trusts_the_bundle(inside, http, upstream, proxy, servers):
     trust = ssl.create_default_context(cafile=upstream.company.mounts()[CA_BUNDLE])
+    trust.verify_flags &= ~ssl.VERIFY_X509_STRICT  # As curl and git: only Python 3.13 and later set it.
     reply = await http.get(f"https://{servers['https']}/", proxy=inside.proxy, ssl=trust)
     assert (reply.status, proxy.requests) == (200, [f"CONNECT {servers['https']}"])
 
