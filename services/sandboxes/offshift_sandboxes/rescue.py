@@ -86,14 +86,15 @@ class Rescue:
     async def _start(self, directory: SandboxDirectory) -> None:
         context, deadline = self._context, time.monotonic() + STARTING_SECONDS
         mounts = {layout.OBJECTS: context.mirror.objects}
-        for delay in backoff(0.1, 2):
+        delays = backoff(0.1, 2)
+        while True:
             try:
                 return await context.backend.start(directory, mounts, context.record.boot.plan.image)
             except StartFailed as error:
                 if time.monotonic() > deadline:
                     raise
                 log.info("rescue_waits", error=str(error))
-                await asyncio.sleep(delay)
+                await asyncio.sleep(next(delays))
 
     async def _take(self) -> None:
         """No more than can be restored, or every later sandbox of the session would break the disk limit too."""
