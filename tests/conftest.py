@@ -60,6 +60,12 @@ async def settings(servers, monkeypatch):
 
 
 @pytest.fixture
+async def resources():
+    async with AsyncExitStack() as resources:
+        yield resources
+
+
+@pytest.fixture
 async def connect(settings):
     """`await connect("gateway")` is a bare `Service` under that name, until the test ends."""
     async with AsyncExitStack() as opened:

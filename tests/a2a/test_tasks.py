@@ -12,8 +12,9 @@ from offshift_contracts.events import PromptSettled
 from offshift_gateway.a2a.progress import Progress
 from offshift_gateway.a2a.tasks import Tasks
 from tests.a2a import wire as w
-from tests.a2a.wire import Wire, artifacts, asking, message, state, words
+from tests.a2a.wire import Wire, artifacts, message, state, words
 from tests.harness import wait_until
+from tests.harness.stories import asking
 from tests.projects.team import Person, add_project, done
 
 SECRET = "s3cret-a2a-77d01c5e"

@@ -2,16 +2,11 @@
 
 import json
 
-from offshift_cli.demo.script import Call, EndTurn, Say
 from offshift_contracts.ids import new_id
 
 SUBMITTED, WORKING, ASKING = "TASK_STATE_SUBMITTED", "TASK_STATE_WORKING", "TASK_STATE_INPUT_REQUIRED"
 COMPLETED, FAILED, CANCELED = "TASK_STATE_COMPLETED", "TASK_STATE_FAILED", "TASK_STATE_CANCELED"
 NOT_FOUND, NOT_CANCELABLE, UNSUPPORTED, INVALID = -32001, -32002, -32004, -32602
-
-
-def asking(*questions):
-    return Call("ask", {"questions": list(questions)}), Say("I have asked."), EndTurn()
 
 
 def message(content, target=None, agent="shell", **fields):

@@ -29,12 +29,6 @@ def stack(stack_with, model):
     return stack_with(**model.settings)
 
 
-def completed(stack, session):
-    view = stack.wait(session)
-    assert (view["error"], view["outcome"]) == (None, "completed")
-    return view
-
-
 def test_a_prompt_becomes_a_branch_and_the_next_session_starts_on_its_prebuild(stack, make_repository):
     repository = make_repository({".offshift/setup.sh": "echo 'setting up'; echo héllo > ~/made\n", "old/a": "a\n"})
     script = "cp ~/made .; echo spoiled > ~/made"
@@ -43,7 +37,7 @@ def test_a_prompt_becomes_a_branch_and_the_next_session_starts_on_its_prebuild(s
     assert (printed(stack, first["session"]), repository.read(first["branch"], "made")) == ("setting up\n", "héllo\n")
 
     repository.commit({"old/b": "b\n"})
-    view = completed(stack, second := stack.start(repository, "cat ~/made; git mv old new"))
+    view = stack.completed(second := stack.start(repository, "cat ~/made; git mv old new"))
     assert printed(stack, second) == "héllo\n"
     assert repository.files(view["branch"]) == [".offshift/setup.sh", "new/a", "new/b"]
 
@@ -51,12 +45,12 @@ def test_a_prompt_becomes_a_branch_and_the_next_session_starts_on_its_prebuild(s
 def test_claude_code_works_and_is_resumed_in_a_later_sandbox(stack, model, make_repository):
     repository = make_repository()
     first = model.script(Run("echo 1 > work"), Say("Done."))
-    completed(stack, session := stack.start(repository, f"The password is quince. {first}", agent="claude"))
+    stack.completed(session := stack.start(repository, f"The password is quince. {first}", agent="claude"))
     kill_sandbox(sandbox_id(stack, session))
     wait_until(lambda: stack.is_clear_of(session))
 
     stack.send(session, second := model.script(Run("echo 2 >> work"), Say("Done.")))
-    assert repository.read(completed(stack, session)["branch"], "work") == "1\n2\n"
+    assert repository.read(stack.completed(session)["branch"], "work") == "1\n2\n"
     assert any("quince" in entry.text for entry in model.requests_for(second)[-1].conversation)
 
 
@@ -76,7 +70,7 @@ def test_a_sandbox_has_no_privilege_no_network_and_nothing_of_the_host(stack, ma
     }
     repository = make_repository()
     script = "".join(f"( {command}\n) > {name} || true\n" for name, command in commands.items())
-    branch = completed(stack, stack.start(repository, script))["branch"]
+    branch = stack.completed(stack.start(repository, script))["branch"]
     said = {name: repository.read(branch, name).strip() for name in commands}
 
     assert said["ids"] and "0" not in said["ids"].split()
@@ -143,7 +137,7 @@ def test_restarted_services_adopt_a_turn_and_clear_up_after_a_sandbox_that_died(
     wait_until(lambda: len(stack.events(living, "sandbox_leased")) == 2)
     open_gate(stack, living)
 
-    assert repository.read(completed(stack, living)["branch"], "runs") == "ran\n"
+    assert repository.read(stack.completed(living)["branch"], "runs") == "ran\n"
     assert printed(stack, living) == "before\nat the gate\nafter\n"
     assert stack.wait(dying)["error_code"] == "sandbox_lost"
     assert len(stack.events(dying, "turn_started")) == 1
@@ -155,7 +149,7 @@ def test_down_leaves_nothing_running_keeps_a_running_turns_work_and_leaves_an_id
     # With a setup, the workspace stands on a prebuild.
     repository = make_repository({".offshift/setup.sh": "true", "old": "old\n", "untouched": "text\n"})
     idle, running = stack.start(repository, "touch a"), stack.start(repository, f"mv old new; {GATE}")
-    completed(stack, idle)
+    stack.completed(idle)
     reach_gate(stack, running)
     sandboxes = [sandbox_id(stack, session) for session in (idle, running)]
     assert all(map(stack.traces, sandboxes))

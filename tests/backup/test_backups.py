@@ -11,8 +11,9 @@ import pytest
 
 from offshift_cli.stack.backups import archive, saving
 from tests.backup.fixture import FIRST_FORMAT
-from tests.backup.work import HeldPushes, answers, outcomes, running
+from tests.backup.work import HeldPushes, answers, running
 from tests.harness import wait_until
+from tests.harness.stories import outcomes
 
 SECRET = "made-up-secret-0123456789"
 PASSPHRASE = "made-up passphrase \N{LATIN SMALL LETTER E WITH ACUTE}"

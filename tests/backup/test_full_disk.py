@@ -14,8 +14,9 @@ import pytest
 from offshift_chassis.disk import MEGABYTE, DiskSettings
 from offshift_contracts import subjects
 from offshift_sandboxes.backends.settings import BackendSettings
-from tests.backup.work import answers, outcomes, running
+from tests.backup.work import answers, running
 from tests.harness import Stack, wait_until
+from tests.harness.stories import outcomes
 
 MARGIN_MB = 500
 

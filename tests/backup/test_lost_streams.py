@@ -6,8 +6,9 @@ import shutil
 import nats
 import pytest
 
-from tests.backup.work import HeldPushes, answers, outcomes, running
+from tests.backup.work import HeldPushes, answers, running
 from tests.harness import wait_until
+from tests.harness.stories import outcomes
 
 
 def wipe_while_down(stack):

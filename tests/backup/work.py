@@ -29,10 +29,6 @@ class HeldPushes:
         self._free.touch()
 
 
-def outcomes(view):
-    return [prompt["outcome"] for prompt in view["prompts"]]
-
-
 def answers(receiver, session):
     """The distinct callbacks of a session. One that is repeated has the same id and the same body."""
     calls = [call for call in list(receiver.calls) if call.json["data"]["session"] == session]

@@ -42,12 +42,6 @@ def project_of(stack, repository):
     return name
 
 
-def completed(stack, session):
-    view = stack.wait(session, timeout=180)
-    assert view["outcome"] == "completed", view["error"]
-    return view
-
-
 def port_of(stack, session):
     return stack.events(session, "sandbox_ready")[-1]["data"]["port"]
 
@@ -57,7 +51,7 @@ def test_a_python_app_boots_from_its_files_and_what_it_writes_is_not_published(s
     repository = make_repository(files)
     script = f"{GET}get http://localhost:5000; python -c 'import flask'; touch mine"
     session = stack.start(project_of(stack, repository), script)
-    assert repository.files(completed(stack, session)["branch"]) == sorted([*files, "mine"])
+    assert repository.files(stack.completed(session)["branch"]) == sorted([*files, "mine"])
     assert printed(stack, session).endswith("flask says hello\n")
     assert port_of(stack, session) == 5000
 
@@ -66,7 +60,7 @@ def test_a_node_app_boots_from_its_files_and_its_port_is_found(stack, make_repos
     package = {"scripts": {"start": "node server.js"}, "dependencies": {"ms": "2"}}
     repository = make_repository({"package.json": json.dumps(package), "server.js": NODE_APP})
     session = stack.start(project_of(stack, repository), f"{GET}get http://localhost:3456")
-    assert completed(stack, session)["branch"] is None
+    assert stack.completed(session)["branch"] is None
     assert printed(stack, session).endswith("node says 1000\n")
     assert port_of(stack, session) == 3456
 
@@ -88,7 +82,7 @@ def test_a_devcontainer_boots(stack, make_repository, start, script, port):
     }
     repository = make_repository({".devcontainer/devcontainer.json": json.dumps(devcontainer)})
     session = stack.start(project_of(stack, repository), f"{GET}{script}; echo $GREETING")
-    completed(stack, session)
+    stack.completed(session, timeout=180)
     assert printed(stack, session).endswith("hello\nhello\n")
     assert port_of(stack, session) == port
 
@@ -99,7 +93,7 @@ def test_packages_that_the_machine_lacks_are_unpacked_and_redis_keeps_what_setup
     repository = make_repository({TOML: toml, SETUP: 'redis-cli -u "$REDIS_URL" set said "$(hello)"'})
     generate = "cd /tmp; echo '%%' | flex && echo '%% s: ;' > s.y && bison s.y"
     session = stack.start(repository, f"redis-cli get said; {generate} && hello -g again")
-    completed(stack, session)
+    stack.completed(session, timeout=180)
     assert printed(stack, session).endswith("Hello, world!\nagain\n")
 
 
@@ -113,7 +107,7 @@ def test_each_sandbox_has_its_own_postgresql_with_what_setup_stored(stack, make_
         reach_gate(stack, session)
     for name, session in sessions.items():
         open_gate(stack, session)
-        completed(stack, session)
+        stack.completed(session, timeout=180)
         assert printed(stack, session).endswith(f"at the gate\nsetup\n{name}\n")
     assert not any(stack.events(session, "sandbox_ready")[-1]["data"]["hosts"] for session in sessions.values())
 

@@ -1,5 +1,3 @@
-from contextlib import AsyncExitStack
-
 import aiohttp
 import pytest
 import uvloop
@@ -12,12 +10,6 @@ from tests.broker.inside import Inside, RecordingGuest
 def pytest_asyncio_loop_factories():
     """The loop that services run on. Its transports differ from asyncio's in how they close."""
     return {"uvloop": uvloop.new_event_loop}
-
-
-@pytest.fixture
-async def resources():
-    async with AsyncExitStack() as resources:
-        yield resources
 
 
 @pytest.fixture

@@ -12,11 +12,12 @@ from offshift_chassis.service import connected
 from offshift_chassis.settings import Settings
 from offshift_contracts import subjects
 from tests.audit.traces import places_holding
-from tests.backup.work import answers, outcomes, running
+from tests.backup.work import answers, running
 from tests.chaos.cluster import Cluster
 from tests.evaluations.project import FILES, Project, shows
 from tests.harness import wait_until
 from tests.harness.replay import replay_differences
+from tests.harness.stories import outcomes
 from tests.monitoring.asking import codes, finding
 from tests.monitoring.parking import damage, parked
 from tests.monitoring.prometheus import scraping, wait_until_empty

@@ -6,6 +6,7 @@ import pytest
 
 from offshift_contracts.limits import PROMPT_BYTES
 from offshift_gateway.entrance import BODY_BYTES, HEADER_BYTES
+from tests.harness.stories import outcomes
 
 NEW = {"target": "/no/where", "prompt": "true", "agent": "shell"}
 JSON = {"Content-Type": "application/json"}
@@ -16,10 +17,6 @@ def problem(response):
     body = response.json()
     assert body["status"] == response.status_code and body["title"] and body["detail"]
     return body["status"], body["code"]
-
-
-def outcomes(view):
-    return [prompt["outcome"] for prompt in view["prompts"]]
 
 
 async def test_every_route_but_health_needs_the_token(api):

@@ -145,6 +145,11 @@ class Stack:
         """The session's view once all its prompts have settled."""
         return self.until(session, lambda view: all(p["outcome"] for p in view["prompts"] + view["publishes"]), timeout)
 
+    def completed(self, session, timeout=PATIENCE):
+        view = self.wait(session, timeout)
+        assert (view["error"], view["outcome"]) == (None, "completed")
+        return view
+
     def events(self, session, name=None):
         """The log's records so far; with a name such as `prompt_settled`, only those."""
         response = self.api.get(f"/api/v1/sessions/{session}/log")

@@ -1,5 +1,3 @@
-from contextlib import AsyncExitStack
-
 import pytest
 import uvloop
 
@@ -10,12 +8,6 @@ from tests.reach.support import FILES
 
 def pytest_asyncio_loop_factories():
     return {"uvloop": uvloop.new_event_loop}
-
-
-@pytest.fixture
-async def resources():
-    async with AsyncExitStack() as resources:
-        yield resources
 
 
 @pytest.fixture

@@ -9,6 +9,5 @@ FILES = {
 
 
 async def completed(stack, session):
-    view = await asyncio.to_thread(stack.wait, session)
-    assert (view["error"], view["outcome"]) == (None, "completed")
+    await asyncio.to_thread(stack.completed, session)
     return session

@@ -56,10 +56,6 @@ def kill_sandbox(sandbox):
             os.kill(pid, signal.SIGKILL)
 
 
-def outcomes(view):
-    return [prompt["outcome"] for prompt in view["prompts"]]
-
-
 def stop(stack, session):
     stack.api.post(f"/api/v1/sessions/{session}/stop").raise_for_status()
 

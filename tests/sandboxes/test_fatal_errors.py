@@ -1,7 +1,8 @@
 import pytest
 
 from tests.harness import wait_until
-from tests.sandboxes.support import GATE, directories, open_gate, outcomes, reach_gate
+from tests.harness.stories import outcomes
+from tests.sandboxes.support import GATE, directories, open_gate, reach_gate
 
 LIFECYCLE = ("error_reported", "prompt_settled", "session_failed")
 

@@ -4,15 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
-from offshift_cli.demo.script import Call, EndTurn, Run, Say
+from offshift_cli.demo.script import Run, Say
 from tests.harness import wait_until
+from tests.harness.stories import asking
 from tests.sandboxes.support import directories
 
 SECRET = "s3cret-4c1f9e07b2d6"
-
-
-def asking(*questions):
-    return Call("ask", {"questions": list(questions)}), Say("I have asked."), EndTurn()
 
 
 def answer(stack, session, pause, **values):

@@ -1,6 +1,7 @@
 from offshift_cli.demo.script import Run, Say
 from tests.harness import wait_until
-from tests.sandboxes.support import GATE, directories, open_gate, outcomes, reach_gate
+from tests.harness.stories import outcomes
+from tests.sandboxes.support import GATE, directories, open_gate, reach_gate
 
 
 def test_past_capacity_prompts_wait_and_say_so_and_an_idle_sandbox_makes_room(make_stack, make_repository):
