@@ -18,7 +18,7 @@ test: lint
 	@$(BIN)/offshift install claude codex opencode
 	@$(BIN)/python -m tests.backends.engine
 	@$(BIN)/python -m tests.web.axe
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 test-compose: tools
 	@$(INSTALL_PACKAGES) git debootstrap iptables iproute2
