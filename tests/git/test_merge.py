@@ -10,7 +10,7 @@ async def pushed_to(make_repository, open_workspace):
     workspace = await open_workspace(repository)
     repository.commit({"a.txt": "theirs\n"}, "Theirs", branch="offshift/x")
     tip = await workspace.mirror.branch_tip("offshift/x", NO_KEY)
-    return workspace, lambda: workspace.job("merge", branch="offshift/x", commit=tip)
+    return workspace, lambda **job: workspace.job("merge", branch="offshift/x", commit=tip, **job)
 
 
 @pytest.mark.parametrize("mine", ["", "echo b > b.txt; git add b.txt; git commit -qm Mine"])
@@ -32,6 +32,14 @@ def test_a_conflict_leaves_the_workspace_as_it_was(pushed_to, mine):
     assert "a.txt" in result["reason"]
     assert workspace.sh(look) == before
     assert workspace.sh("git log -1 --format=%s origin/offshift/x") == "Theirs"
+
+
+def test_with_secrets_others_commits_come_in_only_if_they_change_no_file(pushed_to):
+    workspace, merge = pushed_to
+    assert "ask the agent to merge origin/offshift/x" in merge(has_secrets=True)["reason"]
+    assert workspace.sh("cat a.txt; git status --porcelain") == "a"
+    workspace.sh("echo theirs > a.txt; git commit -qam Same")
+    assert merge(has_secrets=True)["merged"]
 
 
 async def test_what_the_agent_has_rewritten_is_not_brought_back(make_repository, open_workspace):

@@ -110,3 +110,11 @@ def test_a_session_says_what_it_lacks_and_what_it_cannot_publish(stack, library)
 
     stack.cli("publish", said.partition("Session ")[2].split()[0], check=True)
     assert library.git("diff", "--name-only", "main", library.branches()[1]) == "mine.txt"
+
+
+def test_a_turn_that_fails_still_names_what_is_left_out_of_its_work(stack, library):
+    prompt = "mkdir env; touch env/pyvenv.cfg env/mine.py inner/mine.txt; false"
+    done = stack.cli("run", library.url, "--agent", "shell", prompt)
+    assert done.returncode == 1
+    assert "cannot be published: 'inner/mine.txt'" in done.stdout + done.stderr
+    assert "as an environment or a cache: 'env/'" in done.stdout + done.stderr

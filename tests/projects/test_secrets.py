@@ -88,6 +88,25 @@ def test_a_branch_that_offshift_published_is_as_approved_as_its_session(stack, m
     assert has_notice(approved)
 
 
+def test_what_someone_else_pushes_to_a_sessions_branch_meets_the_secrets_only_when_asked(stack, make_repository):
+    repository = make_repository()
+    project = team.add_project(stack, repository, SECRET)
+    session = stack.start(project, "touch one")
+    branch = stack.completed(session)["branch"]
+    repository.commit({"theirs": "text"}, branch=branch)
+
+    def notice_after(prompt):
+        stack.send(session, prompt)
+        stack.completed(session)
+        return stack.show(stack.start(project, "true", ref=branch))["notice"]
+
+    assert "has moved" in notice_after('test -n "$API_KEY" && test ! -e theirs && touch two')
+    [warning] = stack.events(session, "error_reported")
+    assert warning["data"]["failure"]["code"] == "branch_not_merged"
+    assert repository.git("ls-tree", "--name-only", branch).split() == ["README.md", "one", "theirs", "two"]
+    assert notice_after(f"git merge origin/{branch} && touch three") is None
+
+
 async def test_the_organizations_key_needs_manage_credentials_to_hand_over_or_pass_on(shop):
     await shop.gateway.ask(access.SetKey(person="admin", name="openai", value="first-key"))
     hand_over = set_secrets({"LLM_KEY": "openai"}, "ada", source="organization_key")

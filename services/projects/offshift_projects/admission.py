@@ -56,7 +56,7 @@ def approval_of(request: Admit, project: Project, listing: Listing) -> Approval:
         # Unlike the default branch, it is seldom protected: anyone with write access can push there.
         if listing.refs[name] == request.ref_published_at:
             return Approval(listed_as=origin.approved_as)
-        why = "its branch has moved since the session that made it last pushed"
+        why = "its branch has moved past the last commit of the session that made it"
     return Approval(f"{why}; `offshift project set {project.name} --approved-ref REF` approves a ref")
 
 

@@ -32,8 +32,11 @@ async def take(context: Context, *, commit: bool, room: dict[str, int] | None = 
         "conversation_paths": agent_type(context.lease.spec.agent).conversation_paths,
     }
     made = await context.programs.result("checkpoint", arguments, git_identity(turn.author), Made)
-    if made.unpublishable and not turn.failure:
-        turn.failure = context.reporter.failure(Cause.SUBMODULE_CHANGED, made.unpublishable)
+    if made.unpublishable:
+        # It is said only once, and a turn that was cut short has another ending to tell.
+        if turn.failure or turn.kill_all or record.rescuing:
+            context.reporter.warn(Cause.SUBMODULE_CHANGED, made.unpublishable)
+        turn.failure = turn.failure or context.reporter.failure(Cause.SUBMODULE_CHANGED, made.unpublishable)
     scrub = context.reporter.scrubber.scrub
     return Checkpoint(
         head=made.head,

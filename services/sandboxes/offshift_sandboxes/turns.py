@@ -71,6 +71,8 @@ class TurnRun:
                 await self._end_programs()
                 checkpoint = await checkpoints.take(context, commit=not questions)
             failure = state.failure
+            if left_out := context.record.jobs["checkpoint"].stderr.strip():
+                context.reporter.warn(Cause.WORKSPACE_INCOMPLETE, left_out)
         except JobFailed as error:
             if limit := await context.backend.broken_limit(context.directory):
                 raise Fatal(limit.code, limit.message) from None
@@ -108,13 +110,14 @@ class TurnRun:
         context, turn = self._context, self._turn
         if self._state.begun:
             return
-        if turn.branch and not turn.questions:
-            await self._merge_others_commits(turn.branch)
         try:
             access, _ = await both(context.project_access(turn.sender), context.model_key.renew())
         except Refusal as refusal:
             self._driver.end_turn(failure=refusal.failure)
             return
+        # After the access, which tells what secrets the session has.
+        if turn.branch and not turn.questions:
+            await self._merge_others_commits(turn.branch)
         self._state.quota_tokens, self._state.quota = access.tokens_left, access.quota
         env = context.environment(access.variables | access.secrets, turn.author)
         if turn.secrets:
@@ -139,7 +142,8 @@ class TurnRun:
         try:
             tip = await context.mirror.branch_tip(branch, await context.git_credential())
             if tip:
-                arguments = {"branch": branch, "commit": tip}
+                has_secrets = bool(context.record.masks or context.record.passwords)
+                arguments = {"branch": branch, "commit": tip, "has_secrets": has_secrets}
                 result = await context.programs.result("merge", arguments, git_identity(self._turn.author), MergeResult)
                 if not result.merged:
                     raise JobFailed(result.reason)

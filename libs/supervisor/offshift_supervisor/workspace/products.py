@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection
 from pathlib import Path
 
@@ -17,6 +18,7 @@ MARKED_BY_A_TOOL = re.compile(
 )
 # As much as git looks at to call a file binary.
 SNIFFED_BYTES = 8000
+NAMED_PATHS = 10
 
 
 def ignore_what_the_boot_installed(repository: Repository, uncommitted: list[str]) -> None:
@@ -43,8 +45,19 @@ def ignore_what_the_agent_installed(repository: Repository, changed: Collection[
     if marked:
         new = tuple(path for path in untracked(repository, "--directory") if path.endswith("/"))
         marked = {directory for directory in marked if directory.startswith(new)}
+    if marked:
         ignore(repository.places, sorted(marked))
+        # The agent may have meant one, or put files of its own there.
+        print(
+            f"left out of the work, as an environment or a cache: {named(sorted(marked))}. "
+            "To keep a file there, ask the agent to `git add -f` it.",
+            file=sys.stderr,
+        )
     return bool(marked)
+
+
+def named(paths: list[str]) -> str:
+    return ", ".join(map(repr, paths[:NAMED_PATHS])) + (" and more" if paths[NAMED_PATHS:] else "")
 
 
 def untracked(repository: Repository, *options: str) -> list[str]:

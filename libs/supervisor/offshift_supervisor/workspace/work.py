@@ -1,13 +1,11 @@
 """Staging the agent's work, without what only came of doing it."""
 
 from offshift_supervisor.workspace import submodules
-from offshift_supervisor.workspace.products import ignore_what_the_agent_installed, keep_ignoring
+from offshift_supervisor.workspace.products import ignore_what_the_agent_installed, keep_ignoring, named
 from offshift_supervisor.workspace.repository import Repository
 from offshift_supervisor.workspace.room import that_fit
 from offshift_supervisor.workspace.setup import left_by_setup
 from offshift_supervisor.workspace.staging import changed_paths, stage
-
-NAMED_PATHS = 10
 
 
 def stage_work(repository: Repository, head: str | None, *, is_final: bool, room: int | None = None) -> str:
@@ -25,9 +23,8 @@ def stage_work(repository: Repository, head: str | None, *, is_final: bool, room
     submodules.point_upstream(repository, [path for path in modules if path not in left])
     if not (new := submodules.save(repository, inside - left, is_final=is_final)):
         return ""
-    names = ", ".join(map(repr, new[:NAMED_PATHS])) + (" and more" if new[NAMED_PATHS:] else "")
     return (
-        f"a change inside a submodule belongs to another repository, and cannot be published: {names}. "
+        f"a change inside a submodule belongs to another repository, and cannot be published: {named(new)}. "
         "All the work is saved. Ask the agent to print that change as a patch or to make it elsewhere, "
         "or run `offshift publish` to push the rest."
     )

@@ -92,7 +92,7 @@ def _after_decision(state: Session, event: Event, time: datetime) -> Session:
         case events.PublishRequested():
             return _with_current(state.but(files_chosen=bool(event.files)), stage="publishing", publishing=event)
         case events.Published():
-            state = state.but(branch=event.branch, published_head=event.head, published_commit=event.commit)
+            state = state.but(branch=event.branch, published_head=event.head)
             return state.but(pull_request=event.pull_request or state.pull_request, is_publish_owed=False)
         case events.PublishRefused():
             return state.but(is_publish_owed=True)

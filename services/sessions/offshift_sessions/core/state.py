@@ -93,8 +93,6 @@ class Session(Model):
     """The checkpoint is still that of the errand's seed."""
     branch: str | None = None
     published_head: str | None = None
-    published_commit: str | None = None
-    """The branch's tip after the last push."""
     pull_request: str | None = None
     is_publish_owed: bool = False
     """The last publish was refused, perhaps after its push."""

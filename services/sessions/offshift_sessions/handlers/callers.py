@@ -50,7 +50,7 @@ class CallerHandlers:
         wanted = request.model_dump(include={"person", "target", "ref", "agent", "model", "backend", "secrets"})
         admit = Admit(**wanted, via=caller)
         if origin := await self._publisher_of(request.ref):
-            admit = admit.but(ref_published_by=origin.started.spec, ref_published_at=origin.published_commit)
+            admit = admit.but(ref_published_by=origin.started.spec, ref_published_at=origin.published_head)
         admission = await self._bus.ask(admit, timeout=ADMISSION_SECONDS if request.ref else 2)
         spec = admission.spec.but(publish=request.publish, onto=request.onto, errand=request.errand)
         seed = None
