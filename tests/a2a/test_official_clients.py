@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 from offshift_cli.demo.script import Say
 from tests.a2a import wire as w
 from tests.harness import clean_environment
+from tests.harness.stories import asking
 
 JAVASCRIPT_SDK = "1.3.0"
 EXPECTED = {
@@ -28,7 +29,7 @@ EXPECTED = {
 
 @pytest.fixture
 def script(model):
-    return model.script(*w.asking({"name": "sure", "kind": "confirm", "text": "Go on?"}), Say("Done."))
+    return model.script(*asking({"name": "sure", "kind": "confirm", "text": "Go on?"}), Say("Done."))
 
 
 def request(*content, configuration=None, **fields):
