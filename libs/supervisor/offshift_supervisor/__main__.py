@@ -1,6 +1,5 @@
 """The supervisor: process 1 of a sandbox. It runs what the host orders, and outlives the host's restarts."""
 
-import json
 import os
 import signal
 import sys
@@ -8,7 +7,8 @@ import threading
 import time
 from contextlib import suppress
 
-from offshift_supervisor import layout, relay, wire
+from offshift_supervisor import layout, relay
+from offshift_supervisor.orders import Orders
 from offshift_supervisor.processes import Processes
 from offshift_supervisor.spool import Spool
 
@@ -17,22 +17,12 @@ NICENESS = 10
 
 
 def obey_host(spool: Spool, processes: Processes) -> None:
-    obeyed = 0
+    orders = Orders(spool, processes)
     while True:
         began = time.monotonic()
         with suppress(OSError), relay.connect_to_broker(layout.CONTROL_CHANNEL) as host, host.makefile("rb") as lines:
             spool.send_to(host)
-            for line in lines:
-                if not line.endswith(b"\n"):
-                    break
-                message, before = json.loads(line), obeyed
-                spool.confirm(message["frame"])
-                for order in message["orders"]:
-                    if order["order"] > obeyed:
-                        obeyed = order["order"]
-                        getattr(processes, order["verb"])(**order["arguments"])
-                if obeyed > before:
-                    spool.add(wire.OBEYED, 0, b"%d" % obeyed)
+            orders.obey(lines)
         spool.send_to(None)
         # At once after a connection that lasted: a session that takes a spare is waiting.
         time.sleep(max(0, began + 0.02 - time.monotonic()))
