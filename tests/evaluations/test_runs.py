@@ -82,10 +82,11 @@ def test_a_key_starts_one_run_or_fix_and_is_refused_with_other_options(stack, mo
     project = make_project(shows("cake", "Cake costs 3"), agent="claude")
 
     def started(path, body, other):
-        replies = [
-            stack.api.post(f"{project.path}/{path}", json=each, headers={"Idempotency-Key": "one"})
-            for each in (body, body, other)
-        ]
+        replies = []
+        for each in (body, body, other):
+            replies.append(stack.api.post(f"{project.path}/{path}", json=each, headers={"Idempotency-Key": "one"}))
+            # A default that has changed since does not make a repeat another request.
+            done(stack.api.patch(project.path, json={"settings": {"model": f"model-{new_id()}"}}))
         assert [reply.status_code for reply in replies] == [201, 201, 409]
         assert replies[-1].json()["code"] == "idempotency_key_reused"
         return replies[0].json()

@@ -63,7 +63,8 @@ def judge_session(state: Run, number: int, answer: str, calls: Sequence[str]) ->
     return _errand(state, state.judge_of(number), text, errand, state.asked.options.judge)
 
 
-def fix_session(state: Run, request: FixRun) -> StartSession:
+def fix_session(state: Run, request: FixRun, choice: ModelChoice) -> StartSession:
+    """Its prompt's id comes from the options as given: the project's defaults may change before a repeat."""
     keys = list(dict.fromkeys(case.scenario.key for case, _ in state.failures))
     title = f"Fix the failing scenario {keys[0]}" if len(keys) == 1 else f"Fix {len(keys)} failing scenarios"
     failures = "\n\n".join(keep_start(_failure(*each), FAILURE_CHARACTERS) for each in state.failures)
@@ -71,12 +72,12 @@ def fix_session(state: Run, request: FixRun) -> StartSession:
     return StartSession(
         person=request.person,
         session=request.session,
-        prompt=derived_id(request.session, FixOptions(**dict(request)).model_dump_json()),
+        prompt=derived_id(request.session, FixOptions(**dict(request)).model_dump_json(exclude_defaults=True)),
         reply_to=FIX_PREFIX + state.asked.run,
         text="\n\n".join(filter(None, parts)),
         target=state.asked.project,
-        agent=request.agent,
-        model=request.model,
+        agent=choice.agent,
+        model=choice.model,
         publish=request.publish,
     )
 

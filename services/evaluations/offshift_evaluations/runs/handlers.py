@@ -37,7 +37,7 @@ class RunRequests:
     async def _start(self, request: requests.StartRun, sender: str) -> RunView:
         project = await require(self._bus, request.person, request.project, "run_session")
         state, given = await self._runs.read(request.run), RunOptions(**dict(request))
-        asked_as = derived_id(given.model_dump_json())
+        asked_as = derived_id(given.model_dump_json(exclude_defaults=True))
         if not state.request:
             models = dict.fromkeys(_settled(each, project.settings) for each in request.models or [ModelChoice()])
             options = given.but(models=tuple(models), judge=_settled(request.judge, project.settings))
@@ -85,7 +85,7 @@ class RunRequests:
             raise Refusal("nothing_to_fix", detail, HTTPStatus.CONFLICT)
         choice = _settled(ModelChoice(agent=request.agent, model=request.model), project.settings)
         try:
-            await self._bus.ask(fix_session(state, request.but(**dict(choice))))
+            await self._bus.ask(fix_session(state, request, choice))
         except ValidationError as error:
             raise Refusal("invalid_request", describe(error)) from None
         except Refusal as refusal:

@@ -18,6 +18,9 @@ from offshift_evaluations.runs.rules import PROJECT_DELETED, SANDBOX_STOPPED, De
 from offshift_evaluations.runs.runs import Runs
 from offshift_evaluations.runs.state import Run
 
+# The answer may wait for the git host to name its newest commit, and each repeat asks that host again.
+LISTING_SECONDS, LISTING_PATIENCE_SECONDS = 8, 60
+
 
 class Waiting:
     def __init__(self, bus: Bus, runs: Runs, explorations: Explorations) -> None:
@@ -28,7 +31,10 @@ class Waiting:
         if state.stage == "requested":
             boot = BootProject(person=asked.person, project=asked.project, request=state.own_boot)
             boot = boot.but(if_needed=not asked.options.boot, newest=not await self._is_shared(state))
-            await (self._bus.ask(verify_session(state)) if asked.verifies else self._bus.ask(boot))
+            if asked.verifies:
+                await self._bus.ask(verify_session(state))
+            else:
+                await self._bus.ask(boot, timeout=LISTING_SECONDS, patience=LISTING_PATIENCE_SECONDS)
         state = await self._runs.decide(asked.run, Decision.await_sandbox, cause="boot")
         if state.has_ended and asked.verifies:
             # Its end may have come before the session had started, and found nothing to release.
