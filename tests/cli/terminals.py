@@ -8,9 +8,9 @@ from tests.harness import wait_until
 class Terminal:
     """An `offshift` command on a pseudo-terminal."""
 
-    def __init__(self, stack, *arguments):
+    def __init__(self, stack, *arguments, **redirected):
         self._near, self._far = os.openpty()
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._far)
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._far) | redirected
         self.process = stack.popen(*arguments, env={"TERM": "xterm", "NO_COLOR": ""}, **streams)
         self.screen, self._seen = b"", 0
 

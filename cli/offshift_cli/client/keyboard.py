@@ -80,8 +80,13 @@ def read_typed(label: str, *, hidden: bool = False, is_needed: Callable[[], bool
 
 def read_secret(name: str) -> str:
     """From a hidden prompt, or else from standard input."""
-    typed = read_typed(f"{name} (hidden): ", hidden=True) if can_ask() else read_piped()
-    return as_value(typed or "")
+    if can_ask():
+        return as_value(read_typed(f"{name} (hidden): ", hidden=True) or "")
+    if sys.stdin.isatty():
+        # Reading it would wait without a word, and show what is typed.
+        detail = "a hidden prompt needs the foreground, and standard error at the terminal; or use standard input"
+        raise Problem("invalid_request", detail)
+    return as_value(read_piped())
 
 
 def as_value(text: str) -> str:

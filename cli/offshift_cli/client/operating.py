@@ -2,7 +2,7 @@
 
 from offshift_cli.client.api import Api, Problem, with_query
 from offshift_cli.client.arguments import JSON_HELP, parser_for
-from offshift_cli.client.keyboard import can_ask, read_piped, read_typed
+from offshift_cli.client.keyboard import can_ask, read_secret
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import notice, say
 
@@ -39,15 +39,11 @@ def key(argv: list[str]) -> int:
 
 
 def _read_key(name: str) -> str:
-    if not can_ask():
-        value = read_piped()
-    elif name == "ssh-key":
+    if name == "ssh-key" and can_ask():
         raise Problem("invalid_request", "give the key's file on standard input: offshift key set ssh-key … < FILE")
-    else:
-        value = read_typed(f"{name} (hidden): ", hidden=True) or ""
-    if not value.strip():
+    if not (value := read_secret(name).strip()):
         raise Problem("invalid_request", "the key is empty")
-    return value.strip()
+    return value
 
 
 def _list_keys(*, as_json: bool) -> None:

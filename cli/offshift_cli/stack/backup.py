@@ -53,7 +53,8 @@ def restore(argv: list[str]) -> int:
 
 
 def _passphrase() -> str:
-    if passphrase := read_secret("Passphrase"):
+    # One of several lines is the same from a file and from `$(cat FILE)`.
+    if passphrase := read_secret("Passphrase").rstrip("\n"):
         return passphrase
     raise CommandError("this backup needs a passphrase: type it at a terminal, or give it on standard input")
 
