@@ -7,7 +7,7 @@ from offshift_chassis.settings import Settings
 from offshift_chassis.settings_file import SettingsFileError, read_settings_file
 from offshift_cli.client.keyboard import as_value
 from offshift_cli.main import CommandError
-from offshift_cli.stack.serving import refuse_unknown_settings
+from offshift_cli.stack.serving import refuse_unknown_settings, unread_variables
 
 
 def save_settings(text):
@@ -38,6 +38,13 @@ def test_a_misspelt_setting_is_refused_and_one_of_another_service_is_not():
     save_settings("idle_second = 5")
     with pytest.raises(CommandError, match=r"no setting 'idle_second'; did you mean idle_seconds\?"):
         refuse_unknown_settings()
+
+
+def test_a_misspelt_variable_is_named_and_one_that_is_read_is_not(monkeypatch):
+    before = set(unread_variables())
+    for name in ("IDLE_SECOND", "IDLE_SECONDS", "URL", "SLACK_BOT_TOKEN"):
+        monkeypatch.setenv(f"OFFSHIFT_{name}", "5")
+    assert set(unread_variables()) - before == {"OFFSHIFT_IDLE_SECOND (did you mean OFFSHIFT_IDLE_SECONDS?)"}
 
 
 def test_a_copied_key_is_the_same_key_and_an_empty_one_is_none():

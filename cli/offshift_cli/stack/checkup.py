@@ -19,7 +19,7 @@ from offshift_cli.stack.postgres import postgres_account, postgres_programs
 from offshift_cli.stack.probes import is_healthy
 from offshift_cli.stack.programs import find_program
 from offshift_cli.stack.record import running_stack
-from offshift_cli.stack.serving import check_settings, start_of
+from offshift_cli.stack.serving import check_settings, start_of, unread_variables
 
 LEAST_FREE_BYTES = 10**9
 
@@ -65,7 +65,8 @@ def _settings() -> str:
     for name in SERVICES:
         start_of(name)
     check_settings()
-    return "valid"
+    unread = ", ".join(unread_variables())
+    return f"valid, but no service reads {unread}" if unread else "valid"
 
 
 def _bot(name: str) -> str:

@@ -1,5 +1,6 @@
 """`offshift serve`: services in this process, against servers that someone else runs."""
 
+import os
 from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,6 +15,9 @@ from offshift_chassis.settings_file import SETTINGS_FILE, SettingsFileError, rea
 from offshift_cli.client.arguments import parser_for
 from offshift_cli.main import CommandError
 from offshift_cli.stack import BOTS, SERVICES
+
+PREFIX = "OFFSHIFT_"
+ONLY_VARIABLES = {"home", "url", "token"}
 
 
 def start_of(name: str) -> Start:
@@ -54,19 +58,38 @@ def check_settings() -> None:
 
 
 def refuse_unknown_settings() -> None:
-    """A misspelt setting would quietly keep its default. Other services are imported only as far as is needed."""
-    unknown, known = set(read_settings_file()), set[str]()
-    bots = [bot for bot in BOTS if any(name.startswith(bot) for name in unknown)]
+    """A misspelt setting would quietly keep its default."""
+    names = set(read_settings_file())
+    if unknown := names - (known := _known_settings(names)):
+        name = min(unknown)
+        hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, known, n=1))
+        raise CommandError(f"{state_directory() / SETTINGS_FILE}: there is no setting {name!r:.100}{hint}", 2)
+
+
+def unread_variables() -> list[str]:
+    """Each with the setting that it resembles. They are not refused, since Compose and Kubernetes set others."""
+    names = {name.upper().removeprefix(PREFIX).lower() for name in os.environ if name.upper().startswith(PREFIX)}
+    known = _known_settings(names - ONLY_VARIABLES) | ONLY_VARIABLES
+    return [
+        PREFIX
+        + name.upper()
+        + "".join(f" (did you mean {PREFIX}{close.upper()}?)" for close in get_close_matches(name, known, n=1))
+        for name in sorted(names - known)
+    ]
+
+
+def _known_settings(wanted: set[str]) -> set[str]:
+    """Other services are imported only until all that are wanted have been found."""
+    known: set[str] = set()
+    bots = [bot for bot in BOTS if any(name.startswith(bot) for name in wanted)]
     modules = (f"offshift_{name}.{part}" for part in ("settings", "service") for name in (*bots, *SERVICES))
     for module in (__name__, *modules):
         if find_spec(module):
             import_module(module)
         known.update(field for kind in _imported_kinds() for field in kind.model_fields)
-        if unknown <= known:
-            return
-    name = min(unknown - known)
-    hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, known, n=1))
-    raise CommandError(f"{state_directory() / SETTINGS_FILE}: there is no setting {name!r:.100}{hint}", 2)
+        if wanted <= known:
+            break
+    return known
 
 
 def _imported_kinds() -> list[type[BaseSettings]]:
