@@ -201,3 +201,20 @@ async def test_a_stream_that_ends_early_or_in_an_error_is_reported_once(ask, gue
 
     assert KEY not in await (await ask(await streaming(a_byte_at_a_time))).text()
     assert guest.failures == [(None, failure)]
+
+
+async def test_requests_past_the_limit_wait_their_turn(ask, streaming):
+    under_way, most, go_on = [], [], asyncio.Event()
+
+    async def think(response):
+        under_way.append(response)
+        most.append(len(under_way))
+        await go_on.wait()
+        under_way.remove(response)
+
+    url = await streaming(think)
+    asked = [asyncio.create_task(ask(url)) for _ in range(2 * limits.MODEL_REQUESTS_AT_ONCE)]
+    await eventually(lambda: sum(each.done() for each in asked) >= limits.MODEL_REQUESTS_AT_ONCE, 10)
+    go_on.set()
+    assert [await (await each).read() for each in asked] == [START] * len(asked)
+    assert max(most) == limits.MODEL_REQUESTS_AT_ONCE

@@ -41,7 +41,7 @@ class App(BaseHTTPRequestHandler):
             self.answer(json.dumps({"path": self.path, **seen}).encode())
 
     def echo_messages(self):
-        """Only short ones."""
+        """Only short ones. A number is answered with that many bytes."""
         digest = hashlib.sha1(f"{self.headers['Sec-WebSocket-Key']}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode())
         self.send_response(101)
         self.send_header("Upgrade", "websocket")
@@ -51,7 +51,10 @@ class App(BaseHTTPRequestHandler):
         self.end_headers()
         while head := self.rfile.read(6):
             data = bytes(byte ^ head[2 + index % 4] for index, byte in enumerate(self.rfile.read(head[1] & 127)))
-            self.wfile.write(bytes([head[0], len(data)]) + data)
+            if data.isdigit():
+                self.wfile.write(b"\x82\x7f" + int(data).to_bytes(8, "big") + bytes(int(data)))
+            else:
+                self.wfile.write(bytes([head[0], len(data)]) + data)
 
 
 if __name__ == "__main__":

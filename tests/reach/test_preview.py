@@ -15,6 +15,7 @@ from yarl import URL
 from offshift_browser.settings import BrowserSettings
 from offshift_contracts.access import Authenticate
 from offshift_gateway.preview import passes
+from offshift_gateway.preview.forwarding import MESSAGE_BYTES
 from offshift_gateway.preview.serving import Previews
 from offshift_gateway.settings import GatewaySettings
 from tests.projects.team import Person, add_project, done
@@ -112,6 +113,11 @@ async def test_a_member_uses_the_app_until_their_right_is_taken(
     talk = await http.ws_connect(f"{second.url}/socket", headers=sent, protocols=["reload"])
     await talk.send_bytes(b"\xff")
     assert await talk.receive_bytes() == b"\xff"
+    large = await http.ws_connect(f"{second.url}/socket", headers=sent, protocols=["reload"], max_msg_size=0)
+    await large.send_str(str(MESSAGE_BYTES))
+    assert len(await large.receive_bytes()) == MESSAGE_BYTES
+    await large.send_str(str(MESSAGE_BYTES + 1))
+    assert ([message async for message in large], large.close_code) == ([], aiohttp.WSCloseCode.MESSAGE_TOO_BIG)
     done(stack.api.delete(f"/api/v1/projects/{project}/members/{member.name}"))
     with pytest.raises(aiohttp.ClientPayloadError):
         await stream.read()

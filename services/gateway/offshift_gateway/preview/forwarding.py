@@ -85,7 +85,8 @@ class Forwarder:
 
     async def _converse(self, browser: WebSocket, url: URL, origin: str, port: int) -> None:
         sent, protocols = headers.for_app(browser.headers, origin, port), browser.scope["subprotocols"]
-        async with self._http.ws_connect(url, headers=sent, protocols=protocols, max_msg_size=MESSAGE_BYTES) as app:
+        # aiohttp refuses a message of just the size that it is given.
+        async with self._http.ws_connect(url, headers=sent, protocols=protocols, max_msg_size=MESSAGE_BYTES + 1) as app:
             await browser.accept(app.protocol)
             await first_of(_to_app(browser, app), _to_browser(app, browser))
 
