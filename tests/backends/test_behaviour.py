@@ -10,12 +10,12 @@ import pytest
 from offshift_cli.demo.script import Run, Say
 from offshift_supervisor import layout
 from tests.harness import wait_until
+from tests.harness.stories import outcomes
 from tests.sandboxes.support import (
     GATE,
     directories,
     kill_sandbox,
     open_gate,
-    outcomes,
     printed,
     processes_with,
     reach_gate,

@@ -3,11 +3,11 @@ import signal
 
 from offshift_cli.demo.script import Call, EndTurn, Run, Say
 from tests.harness import wait_until
+from tests.harness.stories import outcomes
 from tests.sandboxes.support import (
     GATE,
     directories,
     open_gate,
-    outcomes,
     printed,
     processes_with,
     reach_gate,
