@@ -90,7 +90,8 @@ def command_lines(page):
 
 
 @pytest.mark.parametrize("page", [page for page in WRITTEN if command_lines(page)], ids=lambda page: page.stem)
-def test_every_command_in_a_block_parses(page):
+def test_every_command_in_a_block_parses(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Parsing --junit empties its file.
     for line in command_lines(page):
         name, *arguments = shlex.split(line)
         parser_of(name).parse_args(arguments)
