@@ -69,7 +69,6 @@ def follow(page, home, environment):
     return done.stdout
 
 
-@pytest.mark.timeout(300)
 def test_the_examples_work_in_the_order_of_the_manual(home, make_stack):
     with ScriptedModel(key=TYPED) as model:
         model.script(*sample.STEPS, marker=sample.PROMPT)
