@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from offshift_cli.client.api import Api, Json, session_path, with_query
-from offshift_cli.client.arguments import JSON_HELP, parser_for
+from offshift_cli.client.arguments import add_json_option, parser_for
 from offshift_cli.client.terminal import say
 from offshift_cli.main import CommandError
 
@@ -40,7 +40,7 @@ def audit(argv: list[str]) -> int:
         "--key", action="append", help="a trusted public key, or a file of them; by default this server's"
     )
     verify.add_argument("--allow-unsigned", action="store_true", help="accept events from before logs were signed")
-    verify.add_argument("--json", action="store_true", help=JSON_HELP)
+    add_json_option(verify)
 
     replay = add("replay", "print each session of an export as its log leaves it, with no server", _offline("replay"))
     replay.add_argument("file", metavar="FILE", type=Path)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 
 from offshift_cli.client.api import Api, Json
-from offshift_cli.client.arguments import JSON_HELP, parser_for
+from offshift_cli.client.arguments import add_json_option, parser_for
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import say
 
@@ -24,7 +24,7 @@ class Actions:
         for argument in arguments:
             parser.add_argument(argument.lower(), metavar=argument)
         if json:
-            parser.add_argument("--json", action="store_true", help=JSON_HELP)
+            add_json_option(parser)
         return parser
 
     def run(self, argv: list[str]) -> int:

@@ -4,7 +4,9 @@ from argparse import ArgumentParser
 
 from offshift_cli.main import COMMANDS
 
-JSON_HELP = "print one JSON object, and nothing else"
+
+def add_json_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else")
 
 
 def parser_for(command: str, *, session: bool = False, json: bool = False) -> ArgumentParser:
@@ -12,5 +14,5 @@ def parser_for(command: str, *, session: bool = False, json: bool = False) -> Ar
     if session:
         parser.add_argument("session", metavar="SESSION")
     if json:
-        parser.add_argument("--json", action="store_true", help=JSON_HELP)
+        add_json_option(parser)
     return parser

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from offshift_cli.client.api import Api, Json, Problem, path_of, session_path, with_query
-from offshift_cli.client.arguments import JSON_HELP, parser_for
+from offshift_cli.client.arguments import add_json_option, parser_for
 from offshift_cli.client.results import errors_as_json, print_json
 from offshift_cli.client.terminal import DIM, RED, notice, one_line, say
 
@@ -30,9 +30,7 @@ def parked(argv: list[str]) -> int:
     parser = parser_for("parked")
     parser.set_defaults(json=False)
     actions = parser.add_subparsers(dest="action")
-    actions.add_parser("list", help="show them, oldest first").add_argument(
-        "--json", action="store_true", help=JSON_HELP
-    )
+    add_json_option(actions.add_parser("list", help="show them, oldest first"))
     send = actions.add_parser("send", help="give them again to the service that parked them")
     for chosen in (send, actions.add_parser("discard", help="take them off the list, unhandled")):
         chosen.add_argument("numbers", nargs="*", type=int, metavar="NUMBER")

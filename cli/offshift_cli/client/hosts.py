@@ -3,7 +3,7 @@
 import time
 
 from offshift_cli.client.api import Api, Json, Problem, path_of
-from offshift_cli.client.arguments import JSON_HELP, parser_for
+from offshift_cli.client.arguments import add_json_option, parser_for
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import notice, say
 
@@ -11,9 +11,7 @@ from offshift_cli.client.terminal import notice, say
 def host(argv: list[str]) -> int:
     parser = parser_for("host")
     actions = parser.add_subparsers(dest="action", required=True)
-    actions.add_parser("list", help="show each host's status and load").add_argument(
-        "--json", action="store_true", help=JSON_HELP
-    )
+    add_json_option(actions.add_parser("list", help="show each host's status and load"))
     drain = actions.add_parser("drain", help="let a host finish its work, and take no more")
     drain.add_argument("--wait", action="store_true", help="return only when it has no sandbox left")
     for named in (drain, actions.add_parser("resume", help="let a drained host take work again")):

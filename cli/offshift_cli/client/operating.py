@@ -1,7 +1,7 @@
 """The commands about the server as a whole: keys, the execution switch, views and the callback secret."""
 
 from offshift_cli.client.api import Api, Problem, with_query
-from offshift_cli.client.arguments import JSON_HELP, parser_for
+from offshift_cli.client.arguments import add_json_option, parser_for
 from offshift_cli.client.keyboard import can_ask, read_secret
 from offshift_cli.client.results import print_json
 from offshift_cli.client.terminal import notice, say
@@ -13,9 +13,7 @@ REBUILD_SECONDS = 600
 def key(argv: list[str]) -> int:
     parser = parser_for("key")
     actions = parser.add_subparsers(dest="action", required=True)
-    actions.add_parser("list", help="show which keys are set").add_argument(
-        "--json", action="store_true", help=JSON_HELP
-    )
+    add_json_option(actions.add_parser("list", help="show which keys are set"))
     actions.add_parser("rotate", help="encrypt every key and secret with a new master key")
     for action, summary in (("set", "store a key, from standard input or a hidden prompt"), ("remove", "forget a key")):
         named = actions.add_parser(action, help=summary, description=summary)

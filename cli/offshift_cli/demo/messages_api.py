@@ -55,17 +55,14 @@ class Messages(Api):
             content.append({"type": "text", "text": reply.text})
         if use := reply.tool_use:
             content.append({"type": "tool_use", "id": use.call, "name": use.tool.name, "input": use.arguments})
+        usual_stop = "tool_use" if reply.tool_use else "end_turn"
         return {
             "id": f"msg_{reply.id}",
             "type": "message",
             "role": "assistant",
             "model": reply.model,
             "content": content,
-            "stop_reason": EARLY_STOPS[reply.stopped_by]
-            if reply.stopped_by
-            else "tool_use"
-            if reply.tool_use
-            else "end_turn",
+            "stop_reason": EARLY_STOPS[reply.stopped_by] if reply.stopped_by else usual_stop,
             "stop_sequence": None,
             "usage": {
                 "input_tokens": INPUT_TOKENS - CACHED_TOKENS,

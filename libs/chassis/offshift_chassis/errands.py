@@ -12,7 +12,7 @@ from offshift_contracts.people import ADMIN
 from offshift_contracts.problems import Refusal
 
 
-async def ask_if_possible(bus: Bus, request: Request[ReplyT], patience: float = 15) -> ReplyT | None:
+async def ask_if_possible(bus: Bus, request: Request[ReplyT], patience: float | None = 15) -> ReplyT | None:
     """None if it is refused for good, as when what it is about is gone."""
     try:
         return await bus.ask(request, patience=patience)

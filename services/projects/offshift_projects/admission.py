@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.git import GitError, GitFailure
-from offshift_chassis.home import state_directory
 from offshift_chassis.listing import HEADS, PUBLISHED, Listing, list_refs
-from offshift_chassis.remote import Remote
 from offshift_contracts.access import Admission, Admit, AdmitFollowUp
 from offshift_contracts.boots import GetProjectAccess, ProjectAccess
 from offshift_contracts.events import SessionSpec
@@ -134,8 +132,7 @@ class Admissions:
             return Approval()
         if request.ref in project.settings.approved_refs:
             return Approval(listed_as=request.ref)
-        repository = project.settings.repository
-        remote = Remote(repository, await self._keys.git_credential(repository), state_directory() / "known_hosts")
+        remote = await self._keys.remote(project.settings.repository)
         try:
             async with asyncio.timeout(LISTING_SECONDS):
                 return approval_of(request, project, await list_refs(remote))

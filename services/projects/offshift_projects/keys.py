@@ -6,8 +6,10 @@ from datetime import datetime
 from offshift_chassis.bus import Bus
 from offshift_chassis.database import Cursor
 from offshift_chassis.github.app import App
+from offshift_chassis.home import state_directory
 from offshift_chassis.log import Logs
 from offshift_chassis.outbox import Outbox
+from offshift_chassis.remote import Remote
 from offshift_chassis.store import Change, Store
 from offshift_contracts.access import GitCredential, KeyEvent, KeyName, KeyRemoved, KeySet
 from offshift_contracts.ids import new_id
@@ -94,6 +96,9 @@ class Keys:
         """The key of the first of `hosts` that has one."""
         key = (await self.ring()).find(name, hosts)
         return (await self._vault.load({key.stored_as: _label(key)}))[key.stored_as] if key else None
+
+    async def remote(self, repository: str) -> Remote:
+        return Remote(repository, await self.git_credential(repository), state_directory() / "known_hosts")
 
     async def git_credential(self, repository: str) -> GitCredential:
         """Where the GitHub App is installed, a token that reads this one repository."""

@@ -12,6 +12,7 @@ from offshift_chassis.bots.records import Asked, Records
 from offshift_chassis.bots.replies import Replies
 from offshift_chassis.consumer import consume
 from offshift_chassis.database import Database
+from offshift_chassis.errands import ask_if_possible
 from offshift_chassis.jobs import Job, Jobs
 from offshift_chassis.service import Service
 from offshift_contracts import transcript
@@ -20,7 +21,7 @@ from offshift_contracts.envelope import Record
 from offshift_contracts.events import InputAnswered, InputRequested, PromptQueued, PromptSettled
 from offshift_contracts.ids import new_id
 from offshift_contracts.message import Tagged
-from offshift_contracts.problems import Refusal, Unavailable
+from offshift_contracts.problems import Unavailable
 from offshift_contracts.views import SessionView
 
 # The feed may lose a batch, so a quiet session is looked at this often.
@@ -122,12 +123,7 @@ class Following:
 
     async def _view(self, asked: Asked) -> SessionView | None:
         """None if its sender may no longer read the session."""
-        try:
-            return await self._bus.ask(GetSession(person=asked.person, session=asked.session), patience=None)
-        except Refusal as refusal:
-            if refusal.is_passing:
-                raise
-            return None
+        return await ask_if_possible(self._bus, GetSession(person=asked.person, session=asked.session), patience=None)
 
     async def _watch(self, job: Job) -> None:
         asked = Asked.model_validate_json(job.payload)

@@ -15,11 +15,15 @@ LATE_SECRET = (
 )
 
 
+def _where_to_read(session: str | None, link: str | None) -> str | None:
+    return link or (session and f"`offshift show {session}`")
+
+
 def fitted(text: str, limit: int, session: str | None, link: str | None) -> str:
     """At most `limit` characters, saying where the rest is."""
     if len(text) <= limit:
         return text
-    where = link or (session and f"`offshift show {session}`")
+    where = _where_to_read(session, link)
     note = f"\n\n… cut; the rest is at {where}" if where else "\n\n… cut"
     kept = text[: max(limit - len(note) - len(FENCE) - 1, 0)]
     return kept + (f"\n{FENCE}" if kept.count(FENCE) % 2 else "") + note
@@ -67,7 +71,7 @@ def secret_hint(session: str | None, link: str | None) -> str:
 
 def untaken(outcome: Outcome | None, session: str | None, link: str | None) -> str:
     """In place of a reply that the platform will not take."""
-    where = link or (session and f"`offshift show {session}`")
+    where = _where_to_read(session, link)
     note = f"My reply could not be posted here{f'; it is at {where}' if where else '.'}"
     return f"{ENDINGS[outcome]}\n\n{note}" if outcome else note
 

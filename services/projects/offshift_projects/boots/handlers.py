@@ -4,9 +4,7 @@ from collections.abc import Callable
 
 from offshift_chassis.bus import Bus
 from offshift_chassis.git import GitError, GitFailure
-from offshift_chassis.home import state_directory
 from offshift_chassis.listing import list_refs
-from offshift_chassis.remote import Remote
 from offshift_contracts import project_sandbox as requests
 from offshift_contracts.access import Permission
 from offshift_contracts.commands import GetSession
@@ -57,8 +55,7 @@ class SandboxRequests:
         """A fix that is not yet published keeps its commit."""
         if not state.boot or (state.fix and not state.is_published):
             return False
-        repository = project.settings.repository
-        remote = Remote(repository, await self._keys.git_credential(repository), state_directory() / "known_hosts")
+        remote = await self._keys.remote(project.settings.repository)
         try:
             listing = await list_refs(remote)
             newest = listing.refs.get(listing.find_default() or "")
